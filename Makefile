@@ -27,7 +27,7 @@ test-frameworks: install ## Train with TensorFlow, JAX and Paddle, which are too
 	$(BIN)/pytest tests/frameworks
 
 quick: .venv/.dev lint ## Run the checks that need no cluster
-	$(BIN)/pytest --ignore tests/cluster --ignore tests/frameworks
+	$(BIN)/pytest --ignore tests/cluster --ignore tests/frameworks -m "not slow"
 
 lint: .venv/.dev
 	$(BIN)/ruff format --check --quiet

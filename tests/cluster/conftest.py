@@ -1,35 +1,41 @@
-"""One real cluster serves every test here: two nodes of eight simulated V100s.
+"""Tests here share a real cluster, by default of two nodes with eight simulated V100s each.
 
-DROVER_TEST_HOME names a running cluster to use instead, which is left running.
+tests/harness/profiles.py lists the others. DROVER_TEST_HOME names a running cluster to use instead, whatever the
+profile. It is left running.
 """
 
 import contextlib
 import os
-import shutil
-import tempfile
 import uuid
 
 import pytest
 
 import drover
 from tests.harness.cluster import Cluster
+from tests.harness.profiles import SharedCluster, profile_of
 from tests.harness.waiting import until
 
 
 @pytest.fixture(scope="session")
-def cluster():
+def shared_cluster():
+    shared = SharedCluster()
+    yield shared
+    shared.stop()
+
+
+@pytest.fixture(scope="module")
+def cluster(request, shared_cluster):
     if home := os.environ.get("DROVER_TEST_HOME"):
         running = Cluster(home)
         running.attach()
-        yield running
-        return
-    started = Cluster(tempfile.mkdtemp(prefix="drover-"))
-    try:
-        started.up("--node", "v100-32g:8", "--node", "v100-32g:8")
-        yield started
-    finally:
-        started.drover("cluster", "down", "--purge")
-        shutil.rmtree(started.home, ignore_errors=True)
+        return running
+    return shared_cluster.of(profile_of(request.node))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _room_for_an_own_cluster(request, shared_cluster):
+    if request.node.get_closest_marker("own_cluster"):
+        shared_cluster.stop()
 
 
 @pytest.fixture

@@ -1,3 +1,3 @@
-from tests.cluster.conftest import cluster, namespace
+from tests.cluster.conftest import cluster, namespace, shared_cluster
 
-__all__ = ["cluster", "namespace"]
+__all__ = ["cluster", "namespace", "shared_cluster"]

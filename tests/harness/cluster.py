@@ -8,9 +8,6 @@ import sys
 from functools import cached_property
 from pathlib import Path
 
-import kubernetes
-from kubernetes.dynamic.exceptions import NotFoundError
-
 from tests.harness.waiting import until
 
 DROVER = str(Path(sys.executable).with_name("drover"))
@@ -55,6 +52,8 @@ class Cluster:
 
     @cached_property
     def api(self):
+        import kubernetes  # It takes a second, which tests without a cluster need not spend.
+
         client = kubernetes.config.new_client_from_config(self.kubeconfig)
         return kubernetes.dynamic.DynamicClient(client, cache_file=str(self.home / "discovery.json"))
 
@@ -64,6 +63,8 @@ class Cluster:
 
     def get(self, kind, name, namespace=None):
         """The object as plain data, or None."""
+        from kubernetes.dynamic.exceptions import NotFoundError
+
         try:
             return self._json(self._resource(kind).get, name=name, namespace=namespace)
         except NotFoundError:

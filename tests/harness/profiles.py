@@ -1,0 +1,47 @@
+"""The clusters that tests share. A module names one with `pytestmark = pytest.mark.profile("shares")`."""
+
+import shutil
+import tempfile
+
+from tests.harness.cluster import Cluster
+
+# The flags of `drover cluster up`. Nodes are named node1, node2... in this order. Each row costs CI one more start.
+PROFILES = {
+    "default": ["--node=v100-32g:8", "--node=v100-32g:8"],
+    "shares": ["--node=t4:1", "--node=v100-32g:8", "--node=a100-80g:2"],
+    "ascend": ["--node=ascend910b", "--node=ascend910b", "--node=t4:1"],
+    "extender": ["--extender", "--node=t4:1", "--node=v100-32g:8"],
+}
+
+
+def profile_of(node):
+    """The profile that a test or a module asks for."""
+    marker = node.get_closest_marker("profile")
+    return marker.args[0] if marker else "default"
+
+
+class SharedCluster:
+    """At most one cluster, which runs until another profile is asked for."""
+
+    def __init__(self):
+        self._profile = self._cluster = self._failure = None
+
+    def of(self, profile):
+        if profile != self._profile:
+            self.stop()
+            self._profile, self._cluster = profile, Cluster(tempfile.mkdtemp(prefix="drover-"))
+            self._failure = "it was interrupted"
+            try:
+                self._cluster.up(*PROFILES[profile])
+                self._failure = None
+            except AssertionError as error:
+                self._failure = error
+        # A start that failed is not tried again for each module.
+        assert not self._failure, f"the cluster of the profile {profile} did not start: {self._failure}"
+        return self._cluster
+
+    def stop(self):
+        running, self._profile, self._cluster = self._cluster, None, None
+        if running:
+            running.drover("cluster", "down", "--purge")
+            shutil.rmtree(running.home, ignore_errors=True)
