@@ -7,7 +7,7 @@ import msgspec
 
 from drover.agent.kubelet import protocol
 from drover.agent.pods import Pod
-from drover.agent.vendor import Access, Discovery
+from drover.agent.vendor import Access, Discovery, Vendor
 from drover.model.cards import Card, Grant
 from drover.objects.assignment import CARDS_ANNOTATION, write_assignment
 
@@ -63,7 +63,7 @@ def write_checkpoint(folder, entries):
     (folder / "kubelet_internal_checkpoint").write_text(json.dumps({"Data": data, "Checksum": 1}))
 
 
-class Acme:
+class Acme(Vendor):
     """A vendor whose scans a test dictates."""
 
     name = "acme"
@@ -72,10 +72,10 @@ class Acme:
         self.found = Discovery("1.0", tuple(map(card, range(count))))
         self.first_minor = 0
 
-    def scan(self):
+    def scan(self, node):
         if isinstance(self.found, Exception):
             raise self.found
         return self.found
 
-    def access(self, cards):
-        return Access({f"/dev/acme{self.first_minor + card.index}": "/dev/null" for card in cards}, {}, {})
+    def access(self, recipient):
+        return Access({f"/dev/acme{self.first_minor + card.index}": "/dev/null" for card in recipient.cards}, {}, {})

@@ -8,6 +8,7 @@ import pytest
 
 from drover.agent import admission, clearance, tenure
 from drover.agent.changes import Changes
+from drover.agent.equipment import Equipment
 from drover.agent.inventory import Inventory
 from drover.agent.ledger import Ledger
 from drover.agent.stamp import CARDS
@@ -27,9 +28,10 @@ class Node:
         changes, self.vendor = Changes(), Acme(2)
         self.inventory, self.ledger = Inventory([self.vendor], changes), Ledger(folder, changes)
         self.tenure = tenure.Tenure(self.ledger, self, self, changes)
-        self.allocate = admission.Admission(self.inventory, self.ledger, self, self, folder, Mock()).allocate
+        equipment = Equipment(self.inventory, folder / "pods")
+        self.allocate = admission.Admission(self.inventory, equipment, self.ledger, self, self, folder, Mock()).allocate
         self.pre_start = clearance.Clearance(
-            Host(Path("/")), self.inventory, self.ledger, self.tenure, self, folder, Mock(), changes
+            Host(Path("/")), self.inventory, equipment, self.ledger, self.tenure, self, folder, Mock(), changes
         ).pre_start
 
     async def admit(self, new, count=1):

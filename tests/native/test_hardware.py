@@ -30,7 +30,6 @@ def test_nodes_are_read(text, spec, resources):
     [
         ("", "no such model"),
         ("v100:8", "no such model"),
-        ("ascend910b:8", "not supported yet"),
         ("cpu:2", "no count"),
         ("host:1", "no count"),
         *((f"t4:{count}", "from 1 to 16") for count in ("", "0", "17", "-1", "two", "1:1", "²", "9" * 5000)),

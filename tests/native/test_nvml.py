@@ -39,7 +39,8 @@ print("done")
 AGENT = """
 import json, pathlib, sys, msgspec
 from drover.agent.nvidia import Nvidia
-from drover.agent.vendor import Host
+from drover.agent.vendor import Host, Recipient
+from drover.model.cards import Grant
 from drover.errors import DroverError
 
 def outcome(call, *args):
@@ -53,18 +54,19 @@ nvidia = Nvidia(host, ["/run/nvidia/driver", "/"])
 driver, aside, control = host.path("/run/nvidia/driver"), host.path("/aside"), host.path("/dev/nvidiactl")
 seen = {}
 driver.rename(aside)
-seen["no driver"] = outcome(nvidia.scan)
+seen["no driver"] = outcome(nvidia.scan, None)
 aside.rename(driver)
 control.unlink()
-seen["not loaded"] = outcome(nvidia.scan)
+seen["not loaded"] = outcome(nvidia.scan, None)
 control.touch()
-seen["found"] = outcome(nvidia.scan)
-cards = nvidia.scan().cards
-seen["access"] = outcome(nvidia.access, cards[:1])
+seen["found"] = outcome(nvidia.scan, None)
+first = nvidia.scan(None).cards[0]
+recipient = Recipient(None, "main", (first,), (Grant(0, first.id),), {}, (), host.root)
+seen["access"] = outcome(nvidia.access, recipient)
 host.path("/dev/nvidia2").unlink()
-seen["no device"] = outcome(nvidia.access, cards[:1])
+seen["no device"] = outcome(nvidia.access, recipient)
 (driver / "usr/lib64/libnvidia-ml.so.580.65.06").rename(driver / "usr/lib64/libnvidia-ml.so.590.1")
-seen["upgraded"] = outcome(nvidia.scan)
+seen["upgraded"] = outcome(nvidia.scan, None)
 print(json.dumps(seen))
 """
 

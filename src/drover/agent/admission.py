@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from drover.agent.choose import Claims, choose, meets
+from drover.agent.equipment import Equipment
 from drover.agent.identify import Candidate, candidates
 from drover.agent.inventory import Inventory
 from drover.agent.kubelet.api import KubeletApi
@@ -20,7 +21,7 @@ from drover.agent.vendor import Access
 from drover.errors import DroverError, NotFound, TimedOut, Unreachable
 from drover.kube.events import Recorder
 from drover.logs import Logger
-from drover.model.cards import Assignment, card_ids, cards_needed
+from drover.model.cards import Assignment, Grant, card_ids, cards_needed
 from drover.objects.assignment import CARDS_ANNOTATION
 from drover.objects.resources import PODS
 
@@ -38,6 +39,7 @@ class Unsettled(DroverError):
 @dataclass(frozen=True)
 class Admission:
     inventory: Inventory
+    equipment: Equipment
     ledger: Ledger
     pods: NodePods
     kubelet: KubeletApi
@@ -71,7 +73,7 @@ class Admission:
 
         by_id = {card.id: card for card in self.inventory.cards}
         cards = [by_id[grant.id] for grant in assignment[container] if by_id[grant.id].resource == resource]
-        access = self.inventory.access(cards)
+        access = self.equipment.access(pod, container, [Grant(card.index, card.id) for card in cards])
         log.info("cards handed over", pod=pod.full_name, container=container, cards=[card.index for card in cards])
         return dataclasses.replace(access, env={**access.env, **stamp(pod.uid, container, cards)})
 

@@ -2,26 +2,25 @@
 
 import asyncio
 from contextlib import aclosing
-from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import NoReturn
 
 from drover.agent.admission import Admission
 from drover.agent.changes import Changes
 from drover.agent.clearance import Clearance
+from drover.agent.equipment import Equipment
 from drover.agent.inventory import Inventory
 from drover.agent.kubelet.api import KubeletApi, locate_kubelet
 from drover.agent.kubelet.checkpoint import read_checkpoint
 from drover.agent.kubelet.plugin import Calls, Plugin
 from drover.agent.ledger import Ledger, open_ledger
 from drover.agent.nodepods import NodePods, on_node
-from drover.agent.nvidia import Nvidia
 from drover.agent.pods import Pod
 from drover.agent.publisher import Publisher
+from drover.agent.settings import PLUGIN_FOLDER, STATE_FOLDER, Settings
 from drover.agent.stamp import recover
 from drover.agent.tenure import Tenure
-from drover.agent.vendor import Host, Vendor
+from drover.agent.vendors import vendors
 from drover.errors import DroverError
 from drover.kube.cache import Cache
 from drover.kube.client import Client
@@ -31,25 +30,10 @@ from drover.kube.readiness import serve_readiness
 from drover.logs import Logger
 from drover.objects.resources import PODS
 
-PLUGIN_FOLDER = Path("/var/lib/kubelet/device-plugins")  # Fixed, whatever the kubelet's --root-dir.
-STATE_FOLDER = Path("/var/lib/drover")
 _FIRST_PAUSE_SECONDS = 0.1
 _LONGEST_PAUSE_SECONDS = 10.0
 
 log = Logger(__name__)
-
-
-@dataclass(frozen=True)
-class Settings:
-    node: str
-    host: Host
-    port: int
-    kubelet_certificate: str
-    nvidia_driver_roots: tuple[str, ...]
-
-
-def vendors(settings: Settings) -> list[Vendor]:
-    return [Nvidia(settings.host, settings.nvidia_driver_roots)]
 
 
 async def run_agent(client: Client, settings: Settings) -> None:
@@ -83,9 +67,12 @@ class _Agent:
         self._tenure = tenure = Tenure(ledger, pods, kubelet, changes)
         self._watch = Cache(client, PODS, on_node(settings.node), into=Pod, on_change=tenure.on_pod_change)
         self._publisher = Publisher(client, settings.node, inventory, ledger, changes)
+        equipment = Equipment(inventory, STATE_FOLDER / "pods")
         self._calls = Calls(
-            Admission(inventory, ledger, pods, kubelet, PLUGIN_FOLDER, events).allocate,
-            Clearance(settings.host, inventory, ledger, tenure, pods, PLUGIN_FOLDER, events, changes).pre_start,
+            Admission(inventory, equipment, ledger, pods, kubelet, PLUGIN_FOLDER, events).allocate,
+            Clearance(
+                settings.host, inventory, equipment, ledger, tenure, pods, PLUGIN_FOLDER, events, changes
+            ).pre_start,
         )
         self._plugins: dict[str, Plugin] = {}
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from drover.agent.changes import Changes
+from drover.agent.equipment import Equipment
 from drover.agent.inventory import Inventory
 from drover.agent.kubelet.checkpoint import Allocation, read_checkpoint
 from drover.agent.ledger import Ledger
@@ -25,6 +26,7 @@ WAIT_SECONDS = 25.0  # The kubelet waits 30, and asks again after a refusal.
 class Clearance:
     host: Host
     inventory: Inventory
+    equipment: Equipment
     ledger: Ledger
     tenure: Tenure
     pods: NodePods
@@ -45,7 +47,7 @@ class Clearance:
             await self._delete_pod(allocation)
         ours = list(filter(is_stamped, allocations))
         for allocation in ours:
-            self._check_still_valid(allocation)
+            await self._prepare(allocation)
         for uid in {allocation.pod_uid for allocation in ours}:
             await self._wait_for_sole_hold(uid)
 
@@ -57,17 +59,20 @@ class Clearance:
             await self.pods.delete(pod)
         raise Conflict(message)
 
-    def _check_still_valid(self, allocation: Allocation) -> None:
+    async def _prepare(self, allocation: Allocation) -> None:
         """The answer may date from before a reboot, since which device nodes may have come to mean other cards."""
-        by_id = {card.id: card for card in self.inventory.cards}
-        cards = [by_id.get(id_) for id_ in cards_given(allocation)]
-        then = allocation.access
-        if (
-            not all(cards)
-            or not then.devices.keys() <= self.inventory.access(list(filter(None, cards))).devices.keys()
-            or not all(self.host.path(path).exists() for path in (*then.files.values(), *then.devices.values()))
-        ):
-            raise DroverError("The node's cards or driver have changed since the pod arrived.", "Create it again.")
+        pod = (await self.pods.fresh()).get(allocation.pod_uid)
+        if pod is None or pod.uid not in self.ledger.pods:
+            raise NotFound("The pod has ended or was deleted, so it no longer has cards.")
+        given, then = cards_given(allocation), allocation.access
+        grants = [grant for grant in self.ledger.pods[pod.uid].get(allocation.container, ()) if grant.id in given]
+        if len(grants) == len(given) and {card.id for card in self.inventory.cards}.issuperset(given):
+            await self.equipment.prepare(pod, allocation.container, grants)
+            now = self.equipment.access(pod, allocation.container, grants)
+            sources = (*then.files.values(), *then.devices.values())
+            if then.devices.keys() <= now.devices.keys() and all(self.host.path(path).exists() for path in sources):
+                return
+        raise DroverError("The node's cards or driver have changed since the pod arrived.", "Create it again.")
 
     async def _wait_for_sole_hold(self, uid: str) -> None:
         """The kubelet hands on the cards of a pod that was deleted by force while its processes still run."""

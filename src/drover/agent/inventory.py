@@ -7,9 +7,10 @@ from typing import NoReturn
 from msgspec.structs import replace
 
 from drover.agent.changes import Changes
-from drover.agent.vendor import Access, DriverError, Vendor
+from drover.agent.vendor import DriverError, Vendor
 from drover.logs import Logger
 from drover.model.cards import Card
+from drover.objects.meta import Meta
 
 SCAN_SECONDS = 30.0
 SEARCH_SECONDS = 5.0  # While there is no card to serve: a driver container may be about to finish.
@@ -25,12 +26,12 @@ class Inventory:
         self._vendors = {vendor.name: vendor for vendor in vendors}
         self._changes = changes
         self._troubles: dict[str, str] = {}
+        self.node = Meta()
         self.cards: tuple[Card, ...] = ()
         self.drivers: dict[str, str] = {}
 
-    def access(self, cards: Sequence[Card]) -> Access:
-        """For cards of one resource, and so of one vendor."""
-        return self._vendors[cards[0].vendor].access(cards)
+    def vendor_of(self, card: Card) -> Vendor:
+        return self._vendors[card.vendor]
 
     async def run(self) -> NoReturn:
         while True:
@@ -54,7 +55,7 @@ class Inventory:
 
     async def _scan(self, vendor: Vendor) -> list[Card]:
         try:
-            discovery = await asyncio.to_thread(vendor.scan)
+            discovery = await asyncio.to_thread(vendor.scan, self.node)
             trouble = "" if discovery else "No driver is installed."
         except DriverError as error:
             discovery, trouble = None, error.message

@@ -4,12 +4,29 @@ from msgspec import field
 
 from drover.errors import InvalidInput
 from drover.model.cards import Assignment, Demand
+from drover.objects import demands
 from drover.objects.assignment import read_assignment
-from drover.objects.demands import Container, read_demands
+from drover.objects.demands import read_demands
 from drover.objects.meta import Json, Meta, Wire
 
 
+class Variable(Wire):
+    name: str
+    value: str = ""
+    value_from: Json | None = None
+
+
+class VolumeMount(Wire):
+    mount_path: str
+
+
+class Container(demands.Container):
+    env: list[Variable] = field(default_factory=list)
+    volume_mounts: list[VolumeMount] = field(default_factory=list)
+
+
 class Spec(Wire):
+    scheduler_name: str = ""
     init_containers: list[Container] = field(default_factory=list)
     containers: list[Container] = field(default_factory=list)
 
@@ -37,6 +54,9 @@ class Pod(Wire):
     @property
     def full_name(self) -> str:
         return "/".join(self.metadata.key)
+
+    def container(self, name: str) -> Container:
+        return next(each for each in (*self.spec.init_containers, *self.spec.containers) if each.name == name)
 
     @property
     def demands(self) -> tuple[Demand, ...]:

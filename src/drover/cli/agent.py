@@ -55,7 +55,8 @@ def command(
     verbose: bool,
 ) -> None:
     """Serve this node's cards to the kubelet, and give each container its own."""
-    from drover.agent.agent import Settings, run_agent
+    from drover.agent.agent import run_agent
+    from drover.agent.settings import Settings
     from drover.agent.vendor import Host
 
     settings = Settings(node, Host(host_root), port or PROBE_PORT, kubelet_certificate, nvidia_driver_roots)

@@ -111,6 +111,22 @@ def restart(program: str) -> None:
     click.echo(f"{program} serves again.")
 
 
+@command.command()
+@click.argument("node")
+@click.argument("card", type=int)
+@click.argument("fault")
+def fault(node: str, card: int, fault: str) -> None:
+    """Make a simulated card, given by its index, report a fault.
+
+    FAULT is xid=N for an NVIDIA card, code=HEX for an Ascend chip, lost, or clear to repair the card.
+    """
+    home = _home()
+    from drover.local import manage
+
+    manage.set_fault(home, node, card, fault)
+    click.echo(f"Card {card} of {node} " + ("is repaired." if fault.lower() == "clear" else f"reports {fault}."))
+
+
 @command.group()
 def image() -> None:
     """Give the cluster images, with no registry."""

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from drover.errors import InvalidInput, NotFound, Unreachable
-from drover.local import archives, control, host_image, prefixes, sandbox
+from drover.local import archives, control, hardware, host_image, prefixes, sandbox
 from drover.local.home import Home
 from drover.local.images import Images, canonical
 from drover.local.plan import node_name
@@ -63,11 +63,17 @@ def environment(home: Home) -> dict[str, str]:
 
 def restart(home: Home, program: str) -> None:
     """Return when it serves again."""
-    _require_cluster(home)
-    if not home.first_process():
-        raise Unreachable(f"The cluster in {home.path} is stopped.", "Start it with: drover cluster up")
+    _require_running(home)
     _require_among(program, [known.name for known in control.ask(home, control.Request("status"))])
     control.ask(home, control.Request("restart", program))
+
+
+def set_fault(home: Home, node: str, card: int, fault: str) -> None:
+    _require_running(home)
+    nodes = status(home).nodes
+    if node not in nodes:
+        raise NotFound(f"The cluster has no node {node[:100]!r}.", f"It has: {', '.join(nodes)}.")
+    hardware.set_fault(hardware.parse_node(nodes[node]), node, home.hardware / node, card, fault)
 
 
 def logs(home: Home, program: str, *, follow: bool) -> Iterator[bytes]:
@@ -111,6 +117,12 @@ def add_images(
 def _require_cluster(home: Home) -> None:
     if home.settings() is None or not home.kubeconfig.exists():
         raise NotFound(f"There is no cluster in {home.path}.", "Start one with: drover cluster up")
+
+
+def _require_running(home: Home) -> None:
+    _require_cluster(home)
+    if not home.first_process():
+        raise Unreachable(f"The cluster in {home.path} is stopped.", "Start it with: drover cluster up")
 
 
 def _require_among(program: str, known: list[str]) -> None:

@@ -50,7 +50,10 @@ def read_allocate(request: bytes) -> list[list[str]]:
 def write_allocated(access: Access) -> bytes:
     container = {
         "envs": [{"key": key, "value": value} for key, value in access.env.items()],
-        "mounts": [{"container_path": c, "host_path": h, "read_only": True} for c, h in access.files.items()],
+        "mounts": [
+            {"container_path": path, "host_path": source, "read_only": path not in access.writable}
+            for path, source in {**access.files, **access.writable}.items()
+        ],
         "devices": [{"container_path": c, "host_path": h, "permissions": "rw"} for c, h in access.devices.items()],
     }
     return _write("AllocateResponse", containers=[container])
@@ -61,7 +64,8 @@ def read_container_response(response: bytes) -> Access:
     container = _read("ContainerResponse", response)
     return Access(
         devices={device.container_path: device.host_path for device in container.devices},
-        files={mount.container_path: mount.host_path for mount in container.mounts},
+        files={mount.container_path: mount.host_path for mount in container.mounts if mount.read_only},
+        writable={mount.container_path: mount.host_path for mount in container.mounts if not mount.read_only},
         env={variable.key: variable.value for variable in container.envs},
     )
 

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 from drover.agent.nvidia import nvml
 from drover.agent.nvidia.driver import Driver, find_driver
-from drover.agent.vendor import Access, Discovery, DriverError, Host
+from drover.agent.vendor import Access, Discovery, DriverError, Host, Recipient, Vendor
 from drover.errors import Misconfigured
-from drover.model.cards import Card
+from drover.objects.meta import Meta
 
 _CONTROL_DEVICES = ("nvidiactl", "nvidia-uvm", "nvidia-uvm-tools", "nvidia-modeset")
 
 
-class Nvidia:
+class Nvidia(Vendor):
     name = nvml.VENDOR
 
     def __init__(self, host: Host, driver_roots: Sequence[str]) -> None:
@@ -20,7 +20,7 @@ class Nvidia:
         self._loaded: Driver | None = None
         self._minors: dict[str, int] = {}
 
-    def scan(self) -> Discovery | None:
+    def scan(self, node: Meta) -> Discovery | None:
         driver = find_driver(self._host, self._roots)
         if driver is None:
             return None
@@ -35,11 +35,11 @@ class Nvidia:
         discovery, self._minors = nvml.discover()
         return discovery
 
-    def access(self, cards: Sequence[Card]) -> Access:
+    def access(self, recipient: Recipient) -> Access:
         if self._loaded is None:
             raise DriverError("This node has no NVIDIA driver.")
         devices = {f"/dev/{name}": path for name in _CONTROL_DEVICES if (path := self._loaded.device(name))}
-        for card in cards:
+        for card in recipient.cards:
             name = f"nvidia{self._minors[card.id]}" if card.id in self._minors else None
             if name is None or (path := self._loaded.device(name)) is None:
                 raise DriverError(f"Card {card.index} ({card.id}) has no device node.", "Run nvidia-smi on the node.")

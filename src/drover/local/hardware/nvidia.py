@@ -1,15 +1,17 @@
 """NVIDIA cards for a local node: a driver root as a driver container leaves one, and device nodes."""
 
 import hashlib
+import re
 import shutil
 import uuid
 from pathlib import Path
 from typing import NamedTuple
 
 from drover.bundled import NATIVE
-from drover.errors import Misconfigured
+from drover.errors import InvalidInput, Misconfigured
 from drover.local.hardware.compiler import build
 from drover.local.hardware.fitting import Hardware
+from drover.objects.demands import NVIDIA_GPU
 
 DRIVER_ROOT = Path("/run/nvidia/driver")
 KERNEL = Path("/run/drover-hardware")
@@ -17,6 +19,7 @@ KERNEL = Path("/run/drover-hardware")
 
 _DEV = Path("/dev")
 _CONTROL_DEVICES = ("nvidiactl", "nvidia-uvm", "nvidia-uvm-tools")
+_FAULTS = "nvidia-faults"
 _NVML = "libnvidia-ml.so.1"
 OUTPUTS = {
     _NVML: ("-shared", "-fPIC", "-pthread", f"-Wl,-soname,{_NVML}", "nvml.c", "kernel.c"),
@@ -55,6 +58,7 @@ def simulate(model_name: str, count: int, node_name: str, folder: Path, cache: P
     _lay_out_driver(built, model.driver, driver)
     kernel.mkdir(exist_ok=True)
     (kernel / "nvidia").write_text(_describe(model, count, node_name))
+    (kernel / _FAULTS).write_text("")  # A node that boots has reset its cards.
     for path in (driver, kernel, *driver.rglob("*"), *kernel.iterdir()):
         # Whatever the umask, a container that does not run as root must be able to use them.
         path.chmod(0o644 if path.parent == kernel else 0o755)
@@ -64,6 +68,18 @@ def simulate(model_name: str, count: int, node_name: str, folder: Path, cache: P
         devices={_DEV / name: _DEV / "null" for name in names},
         container_mounts={KERNEL: KERNEL},
     )
+
+
+def resources(model_name: str, count: int) -> dict[str, int]:
+    return {NVIDIA_GPU: count}
+
+
+def set_fault(folder: Path, index: int, fault: str) -> None:
+    """native/nvidia/faults.c reads the log."""
+    if not re.fullmatch(r"xid=[1-9][0-9]{0,2}|lost|clear", fault):
+        raise InvalidInput(f"An NVIDIA card cannot have the fault {fault[:40]!r}.", "Give xid=N, lost or clear.")
+    with (folder / "kernel" / _FAULTS).open("a") as log:
+        log.write(f"{index} {fault.replace('=', ' ')}\n")
 
 
 def real() -> Hardware:

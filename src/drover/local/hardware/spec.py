@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from drover.errors import InvalidInput
 from drover.local.hardware import nvidia
+from drover.local.hardware.makers import MAKER_OF
 from drover.objects.demands import NVIDIA_GPU
 
 CPU = "cpu"
@@ -13,8 +14,7 @@ HOST = "host"
 MOST_CARDS = 16
 
 _CPU_SERVER = (64, 256)
-_ASCEND = ("ascend910", "ascend910b", "ascend310p")
-_CHOICES = f"The models are {', '.join((*nvidia.MODELS, CPU, HOST))}."
+_CHOICES = f"The models are {', '.join((*MAKER_OF, CPU, HOST))}."
 
 
 class NodeSpec(Struct, frozen=True):
@@ -33,13 +33,15 @@ class NodeSpec(Struct, frozen=True):
     @property
     def resources(self) -> dict[str, int]:
         """What the Node shows once its agent is serving."""
+        if self.model in MAKER_OF:
+            return MAKER_OF[self.model].resources(self.model, self.cards)
         return {NVIDIA_GPU: self.cards} if self.cards else {}
 
     @property
     def _server(self) -> tuple[int, int] | tuple[None, None]:
         if self.model == HOST:
             return None, None
-        return _CPU_SERVER if self.model == CPU else nvidia.MODELS[self.model].server
+        return _CPU_SERVER if self.model == CPU else MAKER_OF[self.model].MODELS[self.model].server
 
     def __str__(self) -> str:
         return self.model if self.model in (CPU, HOST) else f"{self.model}:{self.cards}"
@@ -49,13 +51,11 @@ def parse_node(text: str) -> NodeSpec:
     """`v100-32g:4`; a model alone means one card."""
     model, colon, count = text.strip().lower().partition(":")
     where = f"--node {text[:64]!r}"
-    if model in _ASCEND:
-        raise InvalidInput(f"{where}: Ascend cards are not supported yet.", _CHOICES)
     if model in (CPU, HOST):
         if colon:
             raise InvalidInput(f"{where}: a {model} node takes no count of cards.", f"Write --node {model}.")
         return NodeSpec(model, nvidia.count_real_cards() if model == HOST else 0)
-    if model not in nvidia.MODELS:
+    if model not in MAKER_OF:
         raise InvalidInput(f"{where}: there is no such model.", _CHOICES)
     if not colon:
         return NodeSpec(model, 1)

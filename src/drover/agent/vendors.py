@@ -1,0 +1,11 @@
+"""The vendors whose cards the agent serves."""
+
+from drover.agent.nvidia import Nvidia
+from drover.agent.settings import Settings
+from drover.agent.vendor import Vendor
+
+
+def vendors(settings: Settings) -> list[Vendor]:
+    return [
+        Nvidia(settings.host, settings.nvidia_driver_roots),
+    ]
