@@ -8,6 +8,7 @@
 {{- define "drover.kinds" -}}
 kubeflow.org: [pytorchjobs, tfjobs, mxjobs, paddlejobs, xgboostjobs, jaxjobs, mpijobs]
 batch.volcano.sh: [jobs]
+mindxdl.gitee.com: [ascendjobs]
 {{- end }}
 
 {{/* A component's selector. It can never change: Kubernetes refuses an upgrade that changes one. */}}

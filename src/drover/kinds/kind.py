@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import Enum, auto
 from typing import ClassVar, Generic, TypeVar
@@ -71,6 +71,7 @@ class Child:
     fields: Json  # All but `apiVersion`, `kind` and what the operator adds to `metadata`.
     replica: Replica | None = None  # The pod that it goes with, if a clean policy deletes that.
     while_active: bool = False  # It goes when the job ends or is suspended.
+    addressed: bool = False  # A Service whose cluster IP the pods are told, so none is made before it has one.
     generated: Mapping[str, Generated] = field(default_factory=dict)  # A Secret's keys that the operator fills, once.
 
 
@@ -88,7 +89,8 @@ class Kind(ABC, Generic[Spec]):
         if is_too_deep(stored.spec):
             raise InvalidField(("spec",), f"is nested more than {MOST_LEVELS} levels deep, which is the limit")
         check(stored.spec, schema_of(self.spec_type), ("spec",), strict=strict)
-        return self.interpret(stored, msgspec.convert(without_nulls(stored.spec), self.spec_type))
+        job = self.interpret(stored, msgspec.convert(without_nulls(stored.spec), self.spec_type))
+        return replace(job, labels=stored.metadata.labels)
 
     def pod_name(self, job: Job[Spec], replica: Replica) -> str:
         return names.object_name(job.name, str(replica))

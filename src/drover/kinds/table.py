@@ -3,6 +3,7 @@
 from typing import Any
 
 from drover.kinds import addons
+from drover.kinds.ascend.job import AscendJob
 from drover.kinds.jax import JAXJob
 from drover.kinds.kind import Kind
 from drover.kinds.mpi.job import MPIJob
@@ -24,6 +25,7 @@ KINDS: tuple[Kind[Any], ...] = (
     JAXJob(),
     MPIJob(),
     VolcanoJob(),
+    AscendJob(),
 )
 
 

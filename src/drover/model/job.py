@@ -145,6 +145,8 @@ class Job(Generic[Spec_co]):
     policy: RunPolicy
     gang: GangPolicy
     spec: Spec_co  # As the user wrote it; only the job's kind looks inside.
+    labels: Mapping[str, str] = field(default_factory=dict)
+    addresses: Mapping[str, str] = field(default_factory=dict)  # The cluster IPs of its Services, once they exist.
 
     @property
     def size(self) -> int:

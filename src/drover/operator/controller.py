@@ -146,7 +146,7 @@ class Operator:
     async def _carry_out(
         self, kind: Kind[Any], stored: JobObject, snapshot: Snapshot, progress: Progress, writer: Writer
     ) -> None:
-        job = snapshot.job
+        job = dataclasses.replace(snapshot.job, addresses=self._view.addresses(stored.metadata))
         running = [replica for replica, pod in snapshot.current(progress.attempt).items() if pod.is_ready]
         own = [pod_group(kind, job), *kind.children(job, running, self._site)]
         changes = plan_changes(snapshot, progress, own + addons.children(job, progress, self._site))
@@ -173,6 +173,7 @@ class Operator:
 
         existing = self._view.children(stored.metadata)
         await writer.ensure(changes.ensure, existing)
-        await in_batches(create, changes.create)
+        if all(child.name in job.addresses for child in changes.ensure if child.addressed):
+            await in_batches(create, changes.create)
         wanted = {(child.resource, child.name) for child in (*changes.ensure, *changes.keep)}
         await writer.prune(existing, wanted | {(CONFIG_MAPS, failure.logs) for failure in progress.failures})

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
+from msgspec import field
+
 from drover.kinds.kind import CHILD_RESOURCES, Kind
 from drover.kinds.table import KINDS, kind_of
 from drover.kube.cache import Cache
@@ -13,7 +15,7 @@ from drover.objects.jobs import JobObject
 from drover.objects.meta import Meta, Named, Wire
 from drover.objects.nodecards import NodeCards
 from drover.objects.podgroups import UNSCHEDULABLE, PodGroupObject
-from drover.objects.resources import EVENTS, NODE_CARDS, POD_GROUPS, PODS, Resource
+from drover.objects.resources import EVENTS, NODE_CARDS, POD_GROUPS, PODS, SERVICES, Resource
 from drover.operator.snapshot import Why
 
 T = TypeVar("T", JobPod, Meta)
@@ -42,6 +44,17 @@ class _Event(Named):
     message: str = ""
 
 
+class _ServiceSpec(Wire):
+    cluster_ip: str = field(default="", name="clusterIP")
+
+
+class _Service(Named):
+    spec: _ServiceSpec = field(default_factory=_ServiceSpec)
+
+
+_READ_AS: dict[Resource, type[Any]] = {POD_GROUPS: PodGroupObject, SERVICES: _Service}
+
+
 class View:
     """Calls `touch` with each job that a change may matter to."""
 
@@ -62,7 +75,7 @@ class View:
                 client,
                 resource,
                 Selection(labels=JOB_UID_LABEL),
-                into=PodGroupObject if resource is POD_GROUPS else Named,
+                into=_READ_AS.get(resource, Named),
                 on_change=partial(self._on_child, resource),
             )
             for resource in CHILD_RESOURCES
@@ -94,6 +107,12 @@ class View:
 
     def children(self, job: Meta) -> dict[tuple[Resource, str], Meta]:
         return dict(self._children_of.get((job.namespace, job.uid), {}))
+
+    def addresses(self, job: Meta) -> dict[str, str]:
+        """The cluster IPs of the job's Services, by name."""
+        names = (name for resource, name in self.children(job) if resource is SERVICES)
+        found = filter(None, (self._children[SERVICES].get(name, job.namespace) for name in names))
+        return {each.metadata.name: each.spec.cluster_ip for each in found if each.spec.cluster_ip not in ("", "None")}
 
     def unschedulable(self, job: Meta, group_name: str) -> Why | None:
         if (POD_GROUPS, group_name) not in self._children_of.get((job.namespace, job.uid), {}):

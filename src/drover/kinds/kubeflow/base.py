@@ -118,14 +118,13 @@ class KubeflowKind(Kind[Spec]):
         self.introduce(job, replica, pod, site)
 
     def children(self, job: Job[Spec], running: Sequence[Replica], site: Site) -> Iterable[Child]:
-        for role in job.roles.values():
-            ports = _service_ports(self._ports(role))
-            for replica in role.members():
-                labels = self._replica_labels(job, replica)
-                # Peers must find a replica before it is ready, since meeting them may be what makes it so.
-                spec = {"clusterIP": "None", "selector": labels, "ports": ports, "publishNotReadyAddresses": True}
-                fields = {"metadata": {"labels": labels}, "spec": spec}
-                yield Child(SERVICES, self.host(job, replica), fields, replica)
+        return (self.service(job, replica) for replica in job.members())
+
+    def service(self, job: Job[Spec], replica: Replica) -> Child:
+        labels, ports = self._replica_labels(job, replica), _service_ports(self._ports(job.roles[replica.role]))
+        # Peers must find a replica before it is ready, since meeting them may be what makes it so.
+        spec = {"clusterIP": "None", "selector": labels, "ports": ports, "publishNotReadyAddresses": True}
+        return Child(SERVICES, self.host(job, replica), {"metadata": {"labels": labels}, "spec": spec}, replica)
 
     def status(self, stored: JobObject, job: Job[Spec] | None, progress: Progress, tally: Tally, now: datetime) -> Json:
         name, before = stored.metadata.name, msgspec.convert(stored.status, status.Status)
@@ -156,7 +155,7 @@ class KubeflowKind(Kind[Spec]):
         version = crd.version(
             self.resource.version, self.__doc__ or "", fields, (STATE, crd.AGE, *WHY_COLUMNS), subresources
         )
-        return crd.definition(self.resource, [version])
+        return crd.definition(self.resource, [version], short_names=self.short_names)
 
     def _read_role(self, name: str, written: ReplicaSpec, path: Path) -> Role:
         replicas = 1 if written.replicas is None else written.replicas
