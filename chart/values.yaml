@@ -27,6 +27,22 @@ uploads:
   # The endpoint for users' machines, if it is not the one that pods use.
   clientEndpoint: ""
 
+queues:
+  # The admission policies: only linked users may use a queue, and nobody forges what Drover writes.
+  enforce: true
+  # Read only when the queue `default` is first made. Afterwards, use `drover queue link` and `unlink`.
+  linkEveryoneToDefault: true
+  # Make the PriorityClasses low, normal and high, unless the cluster has its own of those names.
+  priorityClasses: true
+
+# The operator serves it. It stamps submitters, and rewrites demands that a kubelet could not count.
+webhook:
+  enabled: true
+  # Also send pods that ask the default scheduler for cards to Drover's, so that they keep to their queue.
+  routing: true
+  # On the operator's pods. The API server must be able to reach it.
+  port: 9443
+
 operator:
   enabled: true
   replicas: 1

@@ -48,6 +48,9 @@ rules:
   - apiGroups: [drover.dev]
     resources: [nodecards]
     verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [namespaces] # For the queue that each names.
+    verbs: [list, watch]
 ---
 {{ include "drover.account" $component }}
 ---

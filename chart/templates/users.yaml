@@ -14,9 +14,12 @@ rules:
     resources: [{{ range $plurals }}{{ . }}, {{ . }}/status, {{ end }}]
     verbs: [get, list, watch]
   {{- end }}
-  - apiGroups: [scheduling.volcano.sh]
+  - apiGroups: [scheduling.volcano.sh, scheduling.x-k8s.io]
     resources: [podgroups]
     verbs: [get, list, watch]
+  - apiGroups: [drover.dev]
+    resources: [queries] # A question to the scheduler changes nothing.
+    verbs: [get, list, watch, create, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -31,8 +34,11 @@ rules:
     resources: [{{ range $plurals }}{{ . }}, {{ . }}/scale, {{ end }}]
     verbs: [get, create, update, patch, delete, deletecollection]
   {{- end }}
+  - apiGroups: [scheduling.volcano.sh, scheduling.x-k8s.io]
+    resources: [podgroups]
+    verbs: [create, update, patch, delete, deletecollection]
 ---
-# NodeCards name no tenant's jobs, so anyone who can sign in may see which cards are free.
+# NodeCards and Queues name no tenant's jobs, so anyone who can sign in may see what is free.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -41,6 +47,9 @@ metadata:
 rules:
   - apiGroups: [drover.dev]
     resources: [nodecards]
+    verbs: [get, list, watch]
+  - apiGroups: [scheduling.volcano.sh]
+    resources: [queues]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -42,12 +42,13 @@ def serve(work: Work, *, kubeconfig: str | None, verbose: bool) -> None:
     uvloop.run(main())
 
 
-def as_leader(lease: str, work: Work, *, port: int | None) -> Work:
+def as_leader(lease: str, work: Work, *, port: int | None, is_ready: Callable[[], bool] = lambda: True) -> Work:
     """`work`, run only while this process holds the lease of that name in its own namespace."""
 
     async def elected(client: Client) -> None:
         election = Election(client, lease, client.config.namespace, own_identity(), Terms())
-        async with serve_readiness(port, lambda: election.has_stood) if port else contextlib.nullcontext():
+        readiness = serve_readiness(port, lambda: election.has_stood and is_ready()) if port else None
+        async with readiness or contextlib.nullcontext():
             await election.lead(lambda: work(client))
 
     return elected

@@ -13,7 +13,7 @@ from drover.local.home import Home
 from drover.local.probes import Probes
 from drover.local.process import Program
 from drover.objects.meta import Json
-from drover.objects.resources import Resource
+from drover.objects.resources import CLUSTER_ROLE_BINDINGS, CLUSTER_ROLES, Resource
 
 API_PORT = 6443
 API_URL = f"https://{network.GATEWAY}:{API_PORT}"
@@ -22,8 +22,6 @@ _ETCD = "http://127.0.0.1:2379"  # pods cannot reach this namespace's loopback, 
 _KUBELET_CLIENT = "kube-apiserver-kubelet-client"
 _DNS_USER = "system:coredns"
 _RBAC = "rbac.authorization.k8s.io"
-_ROLES = Resource(_RBAC, "v1", "clusterroles", "ClusterRole", namespaced=False)
-_BINDINGS = Resource(_RBAC, "v1", "clusterrolebindings", "ClusterRoleBinding", namespaced=False)
 
 
 def issue_credentials(home: Home, port: int) -> None:
@@ -64,6 +62,7 @@ def api_server(probes: Probes) -> Program:
         "--authorization-mode=Node,RBAC",
         "--enable-admission-plugins=NodeRestriction,OwnerReferencesPermissionEnforcement",
         "--allow-privileged",
+        "--enable-aggregator-routing",  # to call a webhook at its pod: no kube-proxy runs beside the API server
         "--client-ca-file=pki/ca.crt",
         "--service-account-issuer=https://kubernetes.default.svc.cluster.local",
         "--service-account-key-file=pki/service-accounts.key",
@@ -120,10 +119,12 @@ def permissions() -> Iterator[tuple[Resource, Json]]:
         {"apiGroups": [""], "resources": ["endpoints", "namespaces", "pods", "services"], "verbs": ["list", "watch"]},
         {"apiGroups": ["discovery.k8s.io"], "resources": ["endpointslices"], "verbs": ["list", "watch"]},
     ]
-    yield _named(_ROLES, _DNS_USER, rules=rules)
+    yield _named(CLUSTER_ROLES, _DNS_USER, rules=rules)
     for user, role in ((_DNS_USER, _DNS_USER), (_KUBELET_CLIENT, "system:kubelet-api-admin")):
-        granted = {"apiGroup": _RBAC, "kind": _ROLES.kind, "name": role}
-        yield _named(_BINDINGS, user, roleRef=granted, subjects=[{"apiGroup": _RBAC, "kind": "User", "name": user}])
+        granted = {"apiGroup": _RBAC, "kind": CLUSTER_ROLES.kind, "name": role}
+        yield _named(
+            CLUSTER_ROLE_BINDINGS, user, roleRef=granted, subjects=[{"apiGroup": _RBAC, "kind": "User", "name": user}]
+        )
 
 
 def _named(resource: Resource, name: str, **fields: object) -> tuple[Resource, Json]:
