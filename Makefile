@@ -9,8 +9,13 @@ SHELL := bash
 .SHELLFLAGS := -o pipefail -c
 TORCH := torch==2.13.0+cpu
 TORCH_INDEX := https://download.pytorch.org/whl/cpu
+# Two lanes, which take tests in the order of tests/harness/lanes.py. They share the cores, so a test may take longer.
+LANES := $(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder --timeout 600 --ignore tests/frameworks
+BESIDE_LINT := --no-print-directory --jobs 2 lint pytest
+# Without bytecode, each lane would rewrite every test module's assertions in each run.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help install demo test test-frameworks quick lint bench crds lock clean
+.PHONY: help install demo test test-frameworks quick pytest lint bench crds lock clean
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-16s %s\n", $$1, $$2}' Makefile
@@ -20,14 +25,20 @@ demo: .venv/.local .venv/.torch ## Start a local cluster and train a PyTorch job
 
 install: .venv/.dev .venv/.torch ## Make .venv/ with drover and all that the tests need
 
-test: install lint ## Run every check, on real local clusters
-	$(BIN)/pytest --ignore tests/frameworks
+# Two clusters at most are alive, so a test that needs both runs beside those that need none.
+test: install ## Run every check, on real local clusters
+	@$(BIN)/python -m compileall -q src
+	@$(MAKE) $(BESIDE_LINT) TESTS='-m "two_clusters or not cluster"'
+	$(LANES) tests/cluster -m "not two_clusters" --durations 20
 
 test-frameworks: install ## Train with TensorFlow, JAX and Paddle, which are too large for CI
 	$(BIN)/pytest tests/frameworks
 
-quick: .venv/.dev lint ## Run the checks that need no cluster
-	$(BIN)/pytest --ignore tests/cluster --ignore tests/frameworks -m "not slow"
+quick: .venv/.dev ## Run the checks that need no cluster, but for the slow ones
+	@$(MAKE) $(BESIDE_LINT) TESTS='--ignore tests/cluster -m "not slow"'
+
+pytest: .venv/.dev
+	$(LANES) $(TESTS)
 
 lint: .venv/.dev
 	$(BIN)/ruff format --check --quiet

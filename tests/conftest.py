@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.harness.profiles import PROFILES, profile_of
+from tests.harness import lanes
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
@@ -15,16 +15,16 @@ def pytest_configure(config):
     for marker in (
         "profile(name): the module's tests share the cluster that tests/harness/profiles.py lists under this name",
         "own_cluster: the module's tests start clusters themselves, so the shared one is stopped first",
+        "two_clusters: has two clusters at once, so the other lane must have none",
+        "cluster: given to every test in tests/cluster",
         "slow: needs no cluster, but takes too long for `make quick`",
     ):
         config.addinivalue_line("markers", marker)
 
 
+@pytest.hookimpl(tryfirst=True)  # before `-m` reads the markers
 def pytest_collection_modifyitems(items):
-    for item in items:
-        if profile_of(item) not in PROFILES or profile_of(item) != profile_of(item.getparent(pytest.Module)):
-            raise pytest.UsageError(f"{item.nodeid}: a whole module has one profile, of {', '.join(PROFILES)}")
-    items.sort(key=lambda item: (not item.get_closest_marker("own_cluster"), profile_of(item)))
+    lanes.arrange(items)
 
 
 @pytest.fixture(scope="session")

@@ -11,6 +11,8 @@ from drover.local.programs import cache_folder
 from tests.harness.cluster import Cluster
 from tests.harness.manifests import container
 
+pytestmark = pytest.mark.own_cluster
+
 CHECKOUT = Path(__file__).resolve().parents[2]
 UV = Path(sys.executable).with_name("uv")
 

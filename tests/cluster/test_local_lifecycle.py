@@ -1,4 +1,4 @@
-"""Starting and stopping. Each test has a small cluster of its own, beside the shared one."""
+"""Starting and stopping. Each test has a small cluster of its own."""
 
 import contextlib
 import json
@@ -16,6 +16,8 @@ from tests.harness.cluster import DROVER, Cluster
 from tests.harness.manifests import container, pod
 from tests.harness.waiting import until
 
+pytestmark = pytest.mark.own_cluster
+
 NO_COMPONENTS = [f"--set={name}.enabled=false" for name in ("operator", "scheduler", "agent")]
 
 
@@ -25,6 +27,16 @@ def own(tmp_path):
     cluster = Cluster(tmp_path / f'it\'s $odd, "é" {"long " * 25}')
     yield cluster
     cluster.drover("cluster", "down", "--purge")
+
+
+@pytest.fixture
+def neighbour(tmp_path):
+    cluster = Cluster(tmp_path / "neighbour")
+    try:
+        cluster.up("--node", "cpu", *NO_COMPONENTS)
+        yield cluster
+    finally:
+        cluster.drover("cluster", "down", "--purge")
 
 
 def start_up(cluster, *flags):
@@ -61,7 +73,8 @@ def host_state():
     return Path("/proc/self/mountinfo").read_text(), socket.if_nameindex(), socket.gethostname(), settings
 
 
-def test_a_cluster_from_its_first_start_to_its_purge(own, cluster):
+@pytest.mark.two_clusters
+def test_a_cluster_from_its_first_start_to_its_purge(own, neighbour):
     before = host_state()
     both = [start_up(own, "--node", "t4:2") for _ in range(2)]
     said = sorted(process.communicate() for process in both)
@@ -70,7 +83,8 @@ def test_a_cluster_from_its_first_start_to_its_purge(own, cluster):
     own.attach()
     assert host_state() == before
     assert [node["status"]["allocatable"]["nvidia.com/gpu"] for node in own.list("Node")] == ["2"]
-    assert len(cluster.list("Node", labels="kubernetes.io/hostname in (node1,node2)")) == 2
+    assert [node["status"]["allocatable"].get("nvidia.com/gpu") for node in neighbour.list("Node")] == [None]
+    neighbour.drover("cluster", "down")
 
     # Copied, not bound: a bound file would die when the host replaced it, and no container could start.
     assert (own.home / "nodes/node1/root/etc/os-release").read_text() == Path("/etc/os-release").read_text()

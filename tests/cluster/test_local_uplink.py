@@ -22,6 +22,8 @@ from tests.cluster.test_local_lifecycle import NO_COMPONENTS
 from tests.harness.cluster import Cluster
 from tests.harness.manifests import container, pod
 
+pytestmark = pytest.mark.own_cluster
+
 ADDRESS = "198.51.100.1"
 NAME = "registry.test"
 

@@ -48,7 +48,7 @@ def test_each_is_accepted_and_gets_its_pods_and_services(cluster, namespace, sha
             def names(kind, where=where):
                 return {each["metadata"]["name"] for each in cluster.list(kind, where, "drover.dev/job-uid")}
 
-            until(lambda first=first: names("Pod") == first, what=f"the pods of {path.name}", timeout=20)
+            until(lambda first=first: names("Pod") == first, what=f"the pods of {path.name}")
             for kind in ("Service", "ConfigMap", "Secret"):
                 assert names(kind) == made.children(kind).keys()
 

@@ -66,7 +66,7 @@ def daemon(*command):
 
     with subprocess.Popen([*map(str, command), f"--port={port}"], stdin=subprocess.DEVNULL) as process:
         try:
-            until(listens, timeout=20)
+            until(listens)
             yield f"127.0.0.1:{port}"
         finally:
             process.terminate()

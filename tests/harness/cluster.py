@@ -32,7 +32,7 @@ class Cluster:
     def kubeconfig(self):
         return self.env["KUBECONFIG"]
 
-    def run(self, *command, check=True, stdin=None, timeout=120):
+    def run(self, *command, check=True, stdin=None, timeout=240):
         done = subprocess.run(
             [str(word) for word in command],
             env=self.env,
@@ -86,7 +86,7 @@ class Cluster:
         query = [("container", container)] if container else []
         return self.api.request("GET", path, query_params=query, serialize=False).data.decode()
 
-    def pod_in_phase(self, name, namespace, *phases, timeout=60):
+    def pod_in_phase(self, name, namespace, *phases, timeout=120):
         def reached():
             pod = self.get("Pod", name, namespace)
             assert pod, "it does not exist"

@@ -51,7 +51,7 @@ def submit(cluster, namespace, example):
 
 def results(cluster, namespace, name, ranks):
     """Wait until the job succeeds, and return what each rank said in its line `rank R of N ...`."""
-    ended = cluster.drover("wait", "-n", namespace, name, "--timeout", "100s", check=False, timeout=120)
+    ended = cluster.drover("wait", "-n", namespace, name, "--timeout", "200s", check=False)
     assert ended.returncode == 0, ended.stderr + cluster.drover("logs", "-n", namespace, name, check=False).stdout
 
     def said():
@@ -61,4 +61,4 @@ def results(cluster, namespace, name, ranks):
         assert sorted(map(int, found)) == list(range(ranks)), logs
         return list(found.values())
 
-    return until(said, timeout=20, what="every rank's result")
+    return until(said, what="every rank's result")

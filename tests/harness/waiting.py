@@ -1,7 +1,7 @@
 import time
 
 
-def until(condition, *, timeout=60, what=None):
+def until(condition, *, timeout=120, what=None):
     """Call `condition` until it returns something true, and return that.
 
     An AssertionError inside it counts as "not yet", and is shown if time runs out.
@@ -9,7 +9,7 @@ def until(condition, *, timeout=60, what=None):
     deadline = time.monotonic() + timeout
     pause = 0.02
     while True:
-        last = None
+        last, began = None, time.monotonic()
         try:
             if result := condition():
                 return result
@@ -17,5 +17,6 @@ def until(condition, *, timeout=60, what=None):
             last = error
         if time.monotonic() > deadline:
             raise AssertionError(f"waited {timeout} s for {what or condition.__qualname__}") from last
-        time.sleep(pause)
+        # A costly look, such as a run of kubectl, must not take the cores from what it waits for.
+        time.sleep(min(max(pause, 3 * (time.monotonic() - began)), 1))
         pause = min(pause * 1.5, 0.25)
