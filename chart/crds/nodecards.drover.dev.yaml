@@ -40,7 +40,16 @@ spec:
                     memoryMib: {type: integer}
                     busId: {type: string}
                     numaNode: {type: integer}
+                    parent: {type: string}
+                    details:
+                      type: object
+                      additionalProperties: {type: string}
+                    tenants: {type: integer}
+                    reservedMib: {type: integer}
+                    memoryUnitMib: {type: integer}
                     fault: {type: string}
+                    networkFault: {type: string}
+                    degraded: {type: string}
                   required: [id, index, vendor, model, product, resource, memoryMib]
               drivers:
                 type: object
@@ -52,4 +61,62 @@ spec:
                   type: array
                   items: {type: string}
                 description: By card ID, the UIDs of the pods that hold it.
+              shares:
+                type: object
+                additionalProperties:
+                  type: object
+                  additionalProperties:
+                    type: object
+                    properties:
+                      memoryMib: {type: integer}
+                      compute: {type: integer}
+                      tenants: {type: integer}
+                      whole: {type: boolean}
+                description: By card ID and then by UID, what each holder has, unless it is the whole card.
+              topologies:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    resource: {type: string}
+                    closeness:
+                      type: array
+                      items:
+                        type: array
+                        items: {type: integer}
+                    layouts:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name: {type: string}
+                          aliases:
+                            type: array
+                            items: {type: string}
+                          groups:
+                            type: array
+                            items:
+                              type: array
+                              items: {type: integer}
+                          splits:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                count: {type: integer}
+                                groups: {type: integer}
+                                aligned: {type: boolean}
+                                lone: {type: boolean}
+                                prefer:
+                                  type: array
+                                  items: {type: integer}
+                              required: [count]
+                          onePodPerNode: {type: boolean}
+                          fullestNodeFirst: {type: boolean}
+                        required: [name]
+                  required: [resource]
+              details:
+                type: object
+                additionalProperties: {type: string}
+                description: Facts that only a vendor's code reads.
     storage: true

@@ -3,6 +3,7 @@
 import pytest
 
 from drover.engine.cycle import schedule
+from drover.model.cards import WHOLE
 from drover.model.nodes import CORDON, NODE_NAME, Requirement, Taint, Toleration
 from drover.model.pods import HostPort, Phase
 from drover.model.volumes import Claim, Volume
@@ -219,7 +220,7 @@ def indices(plan):
 
 
 def test_cards_that_are_faulty_promised_or_held_are_not_picked():
-    promised = pod("promised", shape(1), node="a", cards=frozenset({"a/1"}))
+    promised = pod("promised", shape(1), node="a", cards={"a/1": WHOLE})
     cluster = cluster_of(node("a"), promised, running("a", 1, name="holder"), pod("p", shape(5)), pod("q", shape(1)))
     cluster.put_cards("a", cards("a", faulty=[0]), {"a/2": ["holder"], "a/3": ["a-pod-that-is-gone"]})
     assert indices(schedule(cluster)) == [[3, 4, 5, 6, 7]]

@@ -116,7 +116,7 @@ class World:
 
     def held(self, name, holder):
         reported = {card for card, uids in self.cards.get(name, ((), {}))[1].items() if holder.uid in uids}
-        return reported if holder.finished else reported | holder.cards
+        return reported if holder.finished else reported | holder.cards.keys()
 
     def idle_cards(self, name):
         healthy = {card.id for card in self.cards[name][0] if card.healthy}
@@ -231,7 +231,7 @@ def test_histories():
 
             for placement in plan.placements:
                 if world.random.random() < 0.1:
-                    world.pods[placement.pod.uid] = replace(placement.pod, node="", cards=frozenset(), reserved=False)
+                    world.pods[placement.pod.uid] = replace(placement.pod, node="", cards={}, reserved=False)
                     world.cluster.unreserve(placement.pod.uid)
                 else:
                     world.cluster.put_pod(world.pods[placement.pod.uid])

@@ -115,7 +115,7 @@ def test_both_spellings_name_the_group(annotation):
 def test_the_cards_annotation_holds_cards_only_for_a_bound_pod_that_asks_for_some():
     annotations = {"drover.dev/cards": '{"version": 1, "containers": {"c": [{"index": 0, "id": "GPU-0"}]}}'}
     asking = [{"name": "c", "resources": {"limits": {"nvidia.com/gpu": 1}}}]
-    assert read(annotations, containers=asking, nodeName="a").cards == {"GPU-0"}
+    assert read(annotations, containers=asking, nodeName="a").cards.keys() == {"GPU-0"}
     assert not read(annotations, containers=asking).cards
     assert not read(annotations, containers=[cpu(1)], nodeName="a").cards
 

@@ -1,12 +1,13 @@
 """All that the engine knows. Events update it, in any order; it is never rebuilt."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
 
 from msgspec.structs import replace
 
 from drover.engine.gangs import Gang
+from drover.engine.host import Holders, Shares
 from drover.engine.line import STORAGE, Line
 from drover.engine.nodes import NodeTable
 from drover.engine.ranking import Ranking
@@ -17,6 +18,7 @@ from drover.model.neighbours import Labels
 from drover.model.nodes import Node
 from drover.model.pods import Pod
 from drover.model.reasons import Reason
+from drover.model.topology import Topology
 from drover.model.volumes import Claim, LateClass, Volume
 
 
@@ -46,18 +48,26 @@ class Cluster:
         if self.nodes.census.set_namespace(name, labels):
             self.line.wake_all()
 
-    def put_cards(self, node: str, cards: Sequence[Card], holders: Mapping[str, Sequence[str]]) -> None:
+    def put_cards(
+        self,
+        node: str,
+        cards: Sequence[Card],
+        holders: Holders,
+        shares: Shares | None = None,
+        topologies: Sequence[Topology] = (),
+    ) -> None:
         """What the node's agent reports. With no cards, the node is scheduled by its allocatable alone."""
         host = self.nodes.hosts.get(node)
-        if host is None or host.cards != tuple(cards):
-            self.nodes.set_cards(node, cards, holders)
+        if host is None or (host.cards, host.topologies) != (tuple(cards), tuple(topologies)):
+            self.nodes.set_cards(node, cards, holders, shares or {}, topologies)
             self.line.wake_all()
             return
-        idle = self.nodes.idle_cards[host.row]
-        self.nodes.set_cards(node, cards, holders)
-        if self.nodes.idle_cards[host.row] > idle:
+        before = host.use()
+        self.nodes.set_cards(node, cards, holders, shares or {}, topologies)
+        after = host.use()
+        if any(after.get(card) != load for card, load in before.items()):
             self.line.room_freed(host.row)
-        elif self.nodes.idle_cards[host.row] < idle:
+        elif after != before:
             self.line.room_taken()
 
     def put_pod(self, pod: Pod) -> None:
@@ -96,7 +106,7 @@ class Cluster:
         pod = self.pods.get(uid)
         if pod is not None and pod.reserved:
             self.remove_pod(uid)
-            self.put_pod(replace(pod, shape=pod.shape.untied, node="", cards=frozenset(), reserved=False))
+            self.put_pod(replace(pod, shape=pod.shape.untied, node="", cards={}, reserved=False))
 
     def put_group(self, group: Group) -> None:
         gang = self._gang(group.key)

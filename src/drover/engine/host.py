@@ -3,9 +3,16 @@
 from collections.abc import Mapping, Sequence
 
 from drover.engine.cards import assign_cards
-from drover.model.cards import Assignment, Card
+from drover.model.cards import WHOLE, Assignment, Card, Load, Use, cards_needed
 from drover.model.nodes import Node
 from drover.model.pods import HostPort, Pod, Shape
+from drover.model.topology import Topology
+
+Holders = Mapping[str, Sequence[str]]
+"""By card ID, the UIDs of pods."""
+
+Shares = Mapping[str, Mapping[str, Load]]
+"""By card ID and then by UID, what those holders have that do not have the whole card."""
 
 
 class Host:
@@ -18,35 +25,48 @@ class Host:
         self.pods: dict[str, Pod] = {}
         self.ports: list[HostPort] = []
         self.cards: tuple[Card, ...] = ()
-        self._card_ids: dict[str, set[str]] = {}  # By resource.
-        self._holdings: dict[str, set[str]] = {}  # By pod, as the node's agent reports them.
+        self.topologies: tuple[Topology, ...] = ()
+        self.models: dict[str, Card] = {}  # One card of each model, to ask `is_model` of.
+        self.reported: dict[str, dict[str, Load]] = {}  # By pod, as the node's agent has it.
+        self._pools: dict[str, str] = {}  # By card ID.
+        self._healthy: dict[str, set[str]] = {}  # Card IDs, by pool.
         self._requested: dict[str, int] = {}
-        self._users: dict[str, int] = {}  # How many pods have each card, by its ID.
+        self._loads: dict[str, dict[str, Load]] = {}  # By card ID, then by pod.
         self._unnamed: dict[str, int] = {}  # Cards that pods will get, though nobody has yet said which.
+
+    def lists(self, resource: str) -> bool:
+        """Whether an agent says which cards the pool has."""
+        return resource in self._healthy
 
     def capacity(self, resource: str) -> int:
         allocatable = self.node.allocatable.get(resource, 0) if self.node else 0
-        if resource not in self._card_ids:
-            return allocatable
-        return min(allocatable, sum(card.healthy and card.resource == resource for card in self.cards))
+        return min(allocatable, len(self._healthy[resource])) if resource in self._healthy else allocatable
 
     def free(self, resource: str) -> int:
         """Both the kubelet's count and the cards themselves must allow it: either may lag the other."""
         if self.node is None:
             return 0
         free = self.node.allocatable.get(resource, 0) - self._requested.get(resource, 0)
-        if resource in self._card_ids:
-            free = min(free, len(self._free_cards(resource)) - self._unnamed.get(resource, 0))
+        if resource in self._healthy:
+            free = min(free, len(self._healthy[resource].difference(self._loads)) - self._unnamed.get(resource, 0))
         return free if free > 0 else 0
+
+    def use(self) -> dict[str, Load]:
+        """Unnamed cards are presumed to be the last idle ones, which the agent too takes first."""
+        use = {card: _sum(loads) for card, loads in self._loads.items()}
+        for pool, count in self._unnamed.items():
+            if count:
+                idle = [card.id for card in self.cards if card.id in self._healthy[pool] and card.id not in use]
+                use |= dict.fromkeys(idle[-count:], WHOLE)
+        return use
 
     def has_ports(self, ports: Sequence[HostPort]) -> bool:
         return not any(port.clashes(taken) for taken in self.ports for port in ports)
 
     def pick_cards(self, shape: Shape) -> Assignment | None:
         """None if the pod needs none, or no agent lists them: the node's device plugin then picks."""
-        if not shape.demands or any(demand.resource not in self._card_ids for demand in shape.demands):
-            return None
-        return assign_cards(shape.demands, [card for card in self.cards if card.id not in self._users])
+        demands = [demand for demand in shape.demands if demand.resource in self._healthy]
+        return assign_cards(demands, self.cards, self.use(), self.topologies) if demands else None
 
     def add(self, pod: Pod) -> None:
         self.pods[pod.uid] = pod
@@ -61,32 +81,56 @@ class Host:
             for port in pod.shape.ports:
                 self.ports.remove(port)
 
-    def set_cards(self, cards: Sequence[Card], holders: Mapping[str, Sequence[str]]) -> None:
-        """`holders` has, by card ID, the UIDs of pods. Those that do not exist hold nothing."""
-        self.cards = tuple(cards)
-        self._card_ids, self._holdings = {}, {}
+    def set_cards(
+        self, cards: Sequence[Card], holders: Holders, shares: Shares, topologies: Sequence[Topology]
+    ) -> None:
+        """Holders that do not exist hold nothing."""
+        self.cards, self.topologies = tuple(cards), tuple(topologies)
+        self.models = {card.model: card for card in cards}
+        self._pools = {card.id: card.resource for card in cards}
+        self._healthy, self.reported = {card.resource: set() for card in cards}, {}
         for card in cards:
-            self._card_ids.setdefault(card.resource, set()).add(card.id)
+            if card.healthy:
+                self._healthy[card.resource].add(card.id)
             for uid in holders.get(card.id, ()):
-                self._holdings.setdefault(uid, set()).add(card.id)
-        self._requested, self._users, self._unnamed = {}, {}, {}
+                self.reported.setdefault(uid, {})[card.id] = shares.get(card.id, {}).get(uid, WHOLE)
+        self._requested, self._loads, self._unnamed = {}, {}, {}
         for pod in self.pods.values():
             self._charge(pod, 1)
 
+    def held_by(self, pod: Pod) -> Use:
+        """What its annotation says, and what the agent does. They differ until the agent corrects the first."""
+        annotated = {} if pod.finished else pod.cards
+        if (reported := self.reported.get(pod.uid)) is None:
+            return annotated
+        return {**annotated, **{card: load | annotated.get(card, load) for card, load in reported.items()}}
+
     def _charge(self, pod: Pod, sign: int) -> None:
-        held = frozenset(self._holdings.get(pod.uid, ()))
+        held = self.held_by(pod)
         if not pod.finished:
-            held |= pod.cards
             for resource, amount in pod.shape.requests:
                 self._requested[resource] = self._requested.get(resource, 0) + sign * amount
-                if ids := self._card_ids.get(resource):
-                    unnamed = max(0, amount - len(held & ids))
-                    self._unnamed[resource] = self._unnamed.get(resource, 0) + sign * unnamed
-        for card in held:
-            self._users[card] = self._users.get(card, 0) + sign
-            if not self._users[card]:
-                del self._users[card]
+            if pod.shape.demands:
+                self._charge_unnamed(pod, held, sign)
+        for card, load in held.items():
+            if sign > 0:
+                self._loads.setdefault(card, {})[pod.uid] = load
+            elif len(self._loads[card]) == 1:
+                del self._loads[card]
+            else:
+                del self._loads[card][pod.uid]
 
-    def _free_cards(self, resource: str) -> list[Card]:
-        users = self._users
-        return [c for c in self.cards if c.id not in users and c.resource == resource and c.healthy]
+    def _charge_unnamed(self, pod: Pod, held: Use, sign: int) -> None:
+        """A share whose card is not known yet is taken for a whole one."""
+        pools = [self._pools.get(card) for card in held]
+        for pool, needed in cards_needed(pod.shape.demands).items():
+            named = pools.count(pool)
+            if named < needed and pool in self._healthy and not (named and any(d.shared for d in pod.shape.demands)):
+                self._unnamed[pool] = self._unnamed.get(pool, 0) + sign * (needed - named)
+
+
+def _sum(loads: Mapping[str, Load]) -> Load:
+    total, *others = loads.values()
+    for load in others:
+        total += load
+    return total

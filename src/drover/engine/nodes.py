@@ -1,6 +1,6 @@
 """Every node's accounts as columns, so that one question is put to all nodes at once."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 
 from drover.engine.census import Census
 from drover.engine.eligibility import Column, Domains, Eligibility, Mask, NodeIndex
-from drover.engine.host import Host
+from drover.engine.host import Holders, Host, Shares
 from drover.model.cards import Card
 from drover.model.nodes import CPU, Node, Rules
 from drover.model.pods import Pod
+from drover.model.topology import Topology
 
 Rows = int | slice | NDArray[np.intp]
 """One row, all, or some. Formulas over columns are written once and serve all three."""
@@ -69,9 +70,11 @@ class NodeTable:
         self._forget()
         self._mirror_all(host)
 
-    def set_cards(self, name: str, cards: Sequence[Card], holders: Mapping[str, Sequence[str]]) -> None:
+    def set_cards(
+        self, name: str, cards: Sequence[Card], holders: Holders, shares: Shares, topologies: Sequence[Topology]
+    ) -> None:
         host = self._host(name)
-        host.set_cards(cards, holders)
+        host.set_cards(cards, holders, shares, topologies)
         self._mirror_all(host)
 
     def add_pod(self, pod: Pod) -> None:

@@ -4,7 +4,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from drover.engine.cluster import Cluster
-from drover.model.cards import Assignment, card_ids
+from drover.model.cards import Assignment, pod_use
 from drover.model.pods import Pod
 
 
@@ -30,7 +30,7 @@ class Transaction:
         """The pod must fit there."""
         host = self.cluster.nodes.rows[row]
         cards = host.pick_cards(pod.shape)
-        placed = replace(pod, node=host.name, cards=card_ids(cards or {}), reserved=True)
+        placed = replace(pod, node=host.name, cards=pod_use(cards, pod.shape.demands) if cards else {}, reserved=True)
         self.cluster.nodes.add_pod(placed)
         self.placements.append(Placement(placed, cards))
 

@@ -5,10 +5,11 @@ from typing import Annotated
 import msgspec
 
 from drover.errors import InvalidInput
-from drover.objects.demands import CARD_RESOURCES, NVIDIA_GPU
+from drover.objects.demands import template_demands
 from drover.objects.meta import Json, Wire
 from drover.objects.quantity import parse
 from drover.objects.schema import InvalidField, Path, Port, check, schema_of, suggestion
+from drover.objects.spellings import NVIDIA_GPU, spelling
 
 _BUILT_IN = ("cpu", "memory", "ephemeral-storage")
 MOST_REPLICAS = 10_000
@@ -127,5 +128,10 @@ def _check_container(container: Json, path: Path) -> None:
                 raise InvalidField(where, f"is {str(quantity)[:64]!r}, which is not a quantity", error.hint) from None
             if amount < 0:
                 raise InvalidField(where, "must not be negative")
-            if resource in CARD_RESOURCES and amount.denominator != 1:
+            if spelling(resource) and amount.denominator != 1:
                 raise InvalidField(where, f"is {quantity}, but must be a whole number of cards")
+    try:
+        template_demands({"spec": {"containers": [container]}})
+    except InvalidInput as error:
+        rule = f"cannot be met: c{error.message[1:].removesuffix('.')}"
+        raise InvalidField((*path, "resources"), rule, error.hint) from None

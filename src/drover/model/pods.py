@@ -5,7 +5,7 @@ from enum import StrEnum
 from msgspec import Struct
 from msgspec.structs import replace
 
-from drover.model.cards import Demand
+from drover.model.cards import Demand, Use
 from drover.model.gangs import GangKey
 from drover.model.neighbours import Company, Labels, Ties
 from drover.model.nodes import Rules
@@ -45,7 +45,7 @@ class Shape(Struct, frozen=True, kw_only=True, cache_hash=True):
         return next((amount for name, amount in self.requests if name == resource), 0)
 
     def is_card(self, resource: str) -> bool:
-        return any(demand.resource == resource for demand in self.demands)
+        return any(resource == demand.resource or resource in demand.names for demand in self.demands)
 
 
 class Phase(StrEnum):
@@ -71,7 +71,7 @@ class Pod(Struct, frozen=True, kw_only=True, gc=False):
     obstacle: Reason | None = None  # Something in the pod itself keeps it from being placed.
 
     node: str = ""
-    cards: frozenset[str] = frozenset()  # The IDs in its annotation.
+    cards: Use = {}  # As its annotation has them.
     reserved: bool = False  # `node` and `cards` are our decision, which the API server has yet to confirm.
     phase: Phase = Phase.PENDING
     terminating: bool = False

@@ -8,7 +8,8 @@ from typing import Annotated
 import msgspec
 from msgspec import field
 
-from drover.model.cards import Card
+from drover.model.cards import Card, Load
+from drover.model.topology import Topology
 from drover.objects.meta import Meta, Wire
 
 
@@ -20,6 +21,14 @@ class Inventory(Wire):
     holders: Annotated[
         dict[str, list[str]], msgspec.Meta(description="By card ID, the UIDs of the pods that hold it.")
     ] = field(default_factory=dict)
+    shares: Annotated[
+        dict[str, dict[str, Load]],
+        msgspec.Meta(description="By card ID and then by UID, what each holder has, unless it is the whole card."),
+    ] = field(default_factory=dict)
+    topologies: list[Topology] = field(default_factory=list)
+    details: Annotated[dict[str, str], msgspec.Meta(description="Facts that only a vendor's code reads.")] = field(
+        default_factory=dict
+    )
 
 
 class NodeCards(Wire):

@@ -4,9 +4,9 @@ from msgspec import field
 
 from drover.errors import InvalidInput
 from drover.model.nodes import CORDON, CPU, NODE_NAME, Affinity, Node, Requirement, Taint, Term
-from drover.objects.demands import CARD_RESOURCES
 from drover.objects.meta import Meta, Wire
 from drover.objects.quantity import Quantity, millis, units
+from drover.objects.spellings import is_pool
 
 
 class _NodeSpec(Wire):
@@ -47,7 +47,7 @@ def read_node(node: NodeObject) -> Node:
         allocatable=allocatable,
         labels=node.metadata.labels,
         taints=frozenset((*node.spec.taints, CORDON) if node.spec.unschedulable else node.spec.taints),
-        card_resources=tuple(name for name in CARD_RESOURCES if name in allocatable),
+        card_resources=tuple(filter(is_pool, allocatable)),
     )
 
 

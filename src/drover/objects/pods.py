@@ -4,7 +4,7 @@ from collections.abc import Collection
 from functools import lru_cache
 
 from drover.errors import InvalidInput
-from drover.model.cards import card_ids
+from drover.model.cards import pod_use
 from drover.model.nodes import POD_SLOTS, Rules
 from drover.model.pods import ANY_ADDRESS, HostPort, Phase, Pod, Shape
 from drover.model.reasons import Code, Reason
@@ -47,7 +47,7 @@ def read_pod(pod: PodObject, scheduler_names: Collection[str]) -> Pod:
         claims=_claims(pod),
         obstacle=obstacle,
         node=spec.node_name,
-        cards=card_ids(assignment or {}),
+        cards=pod_use(assignment, shape.demands) if assignment else {},
         phase=_PHASES.get(pod.status.phase, Phase.RUNNING),  # `Unknown` may well be running.
         terminating=metadata.deletion_timestamp is not None,
     )
@@ -69,7 +69,7 @@ def _read_shape(pod: PodObject) -> Shape:
             overhead=spec.overhead or {},
             granted=_granted(pod),
         ),
-        demands=read_demands(spec.init_containers, spec.containers),
+        demands=read_demands(spec.init_containers, spec.containers, pod.metadata.annotations),
         ports=_host_ports(spec),
         rules=Rules() if spec.node_name else _rules(spec),
     )

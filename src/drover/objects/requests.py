@@ -6,6 +6,7 @@ from functools import lru_cache
 from drover.model.nodes import CPU, MEMORY, POD_SLOTS
 from drover.objects.demands import Container
 from drover.objects.quantity import Quantity, millis, units
+from drover.objects.spellings import is_advertised
 
 Quantities = Mapping[str, Quantity]
 
@@ -35,7 +36,7 @@ def pod_requests(
     for resource, quantity in overhead.items():
         peak[resource] = peak.get(resource, 0) + _amount(resource, quantity)
     peak[POD_SLOTS] = 1
-    return tuple(sorted(item for item in peak.items() if item[1] > 0))
+    return tuple(sorted(item for item in peak.items() if item[1] > 0 and is_advertised(item[0])))
 
 
 def _container_requests(container: Container, granted: Sequence[Quantities]) -> dict[str, int]:

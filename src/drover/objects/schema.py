@@ -117,7 +117,7 @@ def _schema(form: inspect.Type) -> Json:
             return {"type": "object", _OPAQUE: True}
         case inspect.DictType():
             return {"type": "object", "additionalProperties": _schema(form.value_type)}
-        case inspect.ListType():
+        case inspect.ListType() | inspect.VarTupleType():
             return {"type": "array", "items": _schema(form.item_type)}
         case inspect.EnumType(cls=choices) if issubclass(choices, Enum):
             return {"type": "string", "enum": [choice.value for choice in choices]}

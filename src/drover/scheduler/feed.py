@@ -88,7 +88,8 @@ class Feed:
 
     def _on_cards(self, old: NodeCards | None, new: NodeCards | None) -> None:
         if new:
-            self._cluster.put_cards(new.metadata.name, new.status.cards, new.status.holders)
+            status = new.status
+            self._cluster.put_cards(new.metadata.name, status.cards, status.holders, status.shares, status.topologies)
         elif old:
             self._cluster.put_cards(old.metadata.name, (), {})
         self._notify(None)
