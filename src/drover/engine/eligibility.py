@@ -24,6 +24,7 @@ class Rule(Enum):
     CORDON = auto()
     TAINT = auto()
     VOLUME = auto()
+    FENCE = auto()
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +67,7 @@ class NodeIndex:
             Rule.CORDON: self._tainted((t for t in untolerated if t == CORDON), size),
             Rule.TAINT: self._tainted((t for t in untolerated if t != CORDON and t.forbids), size),
             Rule.VOLUME: ~self._reaching(rules.volumes, size),
+            Rule.FENCE: ~self._reaching((fence.within for fence in rules.fences), size),
         }
         allowed = present.copy()
         for mask in barred.values():

@@ -150,6 +150,8 @@ def _objection(nodes: NodeTable, rules: Rules, rule: Rule, rows: list[int]) -> s
             return f"{agreeing(count, 'is', 'are')} cordoned"
         case Rule.VOLUME:
             return "cannot reach its volumes"
+        case Rule.FENCE:
+            return f"{agreeing(count, 'is', 'are')} {' or '.join(fence.outside for fence in rules.fences)}"
         case Rule.TAINT:
             taints = {taint for row in rows if (node := nodes.rows[row].node) for taint in node.taints}
             names = sorted(str(t) for t in taints if t != CORDON and t.forbids and not rules.tolerates(t))

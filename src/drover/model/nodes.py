@@ -61,6 +61,13 @@ Affinity = tuple[Term, ...]
 """A node must match one of the terms."""
 
 
+class Fence(Struct, frozen=True):
+    """A limit on a pod's nodes that comes from elsewhere than the pod, such as its queue."""
+
+    within: Affinity
+    outside: str  # Ends the sentence "3 nodes are ...".
+
+
 class Rules(Struct, frozen=True, kw_only=True, cache_hash=True):
     """Which nodes a pod may use and which it prefers, whatever runs on them."""
 
@@ -69,6 +76,7 @@ class Rules(Struct, frozen=True, kw_only=True, cache_hash=True):
     preferences: tuple[tuple[int, Term], ...] = ()  # Each with its weight.
     tolerations: tuple[Toleration, ...] = ()
     volumes: tuple[Affinity, ...] = ()  # From where each of its volumes can be reached.
+    fences: tuple[Fence, ...] = ()
 
     def tolerates(self, taint: Taint) -> bool:
         return any(toleration.tolerates(taint) for toleration in self.tolerations)

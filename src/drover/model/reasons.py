@@ -15,6 +15,12 @@ class Code(StrEnum):
     INCOMPLETE = "Incomplete"  # Members, or the PodGroup, do not exist yet.
     GATED = "Gated"
     BIND_FAILED = "BindFailed"
+    QUOTA = "Quota"
+    TURN = "Turn"  # There is room, but it is kept for a gang ahead.
+    PREEMPTING = "Preempting"  # Its room is held while those that had it exit.
+    DELAYED = "Delayed"  # It tolerates delay, and waits for fragments.
+    QUEUE_CLOSED = "QueueClosed"
+    QUEUE_RULE = "QueueRule"  # Its queue does not exist, or does not allow its priority or time limit.
 
 
 class Reason(Struct, frozen=True):

@@ -14,3 +14,13 @@ def read_duration(text: str) -> float | None:
         return None
     seconds = sum(float(number) * _SECONDS[unit] for number, unit in _PART.findall(text))
     return seconds if seconds <= _LONGEST_SECONDS else None
+
+
+def write_duration(seconds: float) -> str:
+    """To the second, in a form that `read_duration` reads."""
+    left, parts = round(seconds), []
+    for unit in "dhms":
+        count, left = divmod(left, int(_SECONDS[unit]))
+        if count:
+            parts.append(f"{count}{unit}")
+    return "".join(parts) or "0s"
