@@ -6,7 +6,8 @@ from drover.kinds.table import KINDS
 from drover.objects import crd
 from drover.objects.meta import Json
 from drover.objects.nodecards import Inventory
-from drover.objects.resources import NODE_CARDS
+from drover.objects.queries import QuerySpec, QueryStatus
+from drover.objects.resources import NODE_CARDS, QUERIES
 from drover.objects.schema import schema_of
 
 _HEADER = "# Made by `make crds` from the types in src/drover. Change those, not this file.\n"
@@ -22,7 +23,7 @@ def render() -> dict[str, str]:
     return {
         f"{each['metadata']['name']}.yaml": _HEADER
         + yaml.dump(each, Dumper=_Dumper, sort_keys=False, default_flow_style=None, width=120)
-        for each in (_node_cards(), *(kind.definition() for kind in KINDS))
+        for each in (_node_cards(), _queries(), *(kind.definition() for kind in KINDS))
     }
 
 
@@ -31,3 +32,14 @@ def _node_cards() -> Json:
     description = "A node's cards, their health and their holders, as its agent sees them."
     version = crd.version(NODE_CARDS.version, description, {"status": schema_of(Inventory)}, columns, {})
     return crd.definition(NODE_CARDS, [version])
+
+
+def _queries() -> Json:
+    columns = (
+        crd.column("Verdict", ".status.outlook.verdict"),
+        crd.column("Reason", ".status.outlook.reason"),
+        crd.AGE,
+    )
+    description = "A question to Drover's scheduler, which answers in its status and deletes it within a minute."
+    fields = {"spec": schema_of(QuerySpec), "status": schema_of(QueryStatus)}
+    return crd.definition(QUERIES, [crd.version(QUERIES.version, description, fields, columns, {"status": {}})])
