@@ -56,6 +56,11 @@ scheduler:
   replicas: 1
   # Pods whose schedulerName is one of these are Drover's to place. Jobs that name none get the first.
   names: [drover, volcano, hami-scheduler]
+  # The node labels that make network tiers 1, 2 and so on, unless the cluster has HyperNodes.
+  networkLabels:
+    - network.topology.nvidia.com/block
+    - network.topology.nvidia.com/spine
+    - network.topology.nvidia.com/datacenter
   resources:
     requests: {cpu: 200m, memory: 256Mi}
   nodeSelector: {}

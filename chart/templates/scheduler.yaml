@@ -4,6 +4,9 @@
 {{- range .Values.scheduler.names }}
 {{- $args = append $args (printf "--name=%s" .) }}
 {{- end }}
+{{- range .Values.scheduler.networkLabels }}
+{{- $args = append $args (printf "--network-label=%s" .) }}
+{{- end }}
 {{ include "drover.account" $component }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -23,6 +26,9 @@ rules:
     verbs: [list, watch]
   - apiGroups: [drover.dev]
     resources: [nodecards]
+    verbs: [list, watch]
+  - apiGroups: [topology.volcano.sh]
+    resources: [hypernodes]
     verbs: [list, watch]
   - apiGroups: [scheduling.volcano.sh]
     resources: [podgroups]

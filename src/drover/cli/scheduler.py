@@ -26,8 +26,20 @@ DEFAULT_NAMES = ("drover", "volcano", "hami-scheduler")
     show_default=True,
     help="Delete the bound pods of a gang that has been partly bound for this long.",
 )
+@click.option(
+    "--network-label",
+    "network_labels",
+    metavar="KEY",
+    multiple=True,
+    help="A node label whose values are the domains of one network tier. Repeat it, nearest first.",
+)
 def command(
-    kubeconfig: str | None, verbose: bool, port: int | None, names: tuple[str, ...], release_after: int
+    kubeconfig: str | None,
+    verbose: bool,
+    port: int | None,
+    names: tuple[str, ...],
+    release_after: int,
+    network_labels: tuple[str, ...],
 ) -> None:
     """Place gangs of pods on nodes and cards.
 
@@ -35,5 +47,9 @@ def command(
     """
     from drover.scheduler.loop import COMPONENT, Scheduler
 
-    work = as_leader(COMPONENT, lambda client: Scheduler(client, names, release_after=release_after).run(), port=port)
+    work = as_leader(
+        COMPONENT,
+        lambda client: Scheduler(client, names, release_after=release_after, network_labels=network_labels).run(),
+        port=port,
+    )
     serve(work, kubeconfig=kubeconfig, verbose=verbose)

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from drover.engine.cluster import Cluster
 from drover.engine.gangs import Gang, by_role
+from drover.engine.members import as_members, is_peculiar
 from drover.engine.ties import with_ties
 from drover.engine.wording import counted
 from drover.model.gangs import Quorum
@@ -21,11 +22,13 @@ class Ask:
     missing: Quorum
     ready: list[Pod]  # Those that only need room, most important first; empty if they cannot make the minimum.
     obstacle: Reason | None  # Why the other waiting pods are not ready.
+    fragments_only: bool = False  # It breaks no empty node or card that a pod would not fill.
 
     @property
     def likeness(self) -> object:
         """Equal for gangs that must get the same answer."""
-        return self.missing, tuple((pod.shape, pod.role) for pod in self.ready)
+        pods = tuple((pod.shape, pod.role) for pod in self.ready)
+        return self.missing, pods, self.fragments_only, self.gang.key if is_peculiar(self.gang, self.missing) else None
 
     @property
     def tied(self) -> bool:
@@ -48,6 +51,7 @@ def read_ask(cluster: Cluster, gang: Gang) -> Ask:
             blocked.append((pod, obstacle))
         else:
             ready.append(_with_volumes(cluster, pod) if pod.claims else pod)
+    ready = as_members(cluster.nodes, gang, ready)
     if cluster.nodes.census.selectors:
         ready = with_ties(cluster.nodes.census, ready)
     if not blocked:

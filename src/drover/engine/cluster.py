@@ -15,6 +15,7 @@ from drover.engine.storage import Storage
 from drover.model.cards import Card
 from drover.model.gangs import GangKey, Group
 from drover.model.neighbours import Labels
+from drover.model.network import HyperNode
 from drover.model.nodes import Node
 from drover.model.pods import Pod
 from drover.model.reasons import Reason
@@ -46,6 +47,10 @@ class Cluster:
     def put_namespace(self, name: str, labels: Labels) -> None:
         """One that is gone has no labels."""
         if self.nodes.census.set_namespace(name, labels):
+            self.line.wake_all()
+
+    def put_hypernode(self, name: str, hypernode: HyperNode | None) -> None:
+        if self.nodes.network.set_hypernode(name, hypernode):
             self.line.wake_all()
 
     def put_cards(

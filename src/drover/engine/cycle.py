@@ -8,7 +8,7 @@ from drover.engine.cluster import Cluster
 from drover.engine.explain import explain
 from drover.engine.line import STORAGE, Awaited
 from drover.engine.objections import explain_ties
-from drover.engine.packing import place_minimum
+from drover.engine.packing import place_further, place_minimum
 from drover.engine.transaction import Placement, Transaction
 from drover.model.gangs import GangKey
 from drover.model.reasons import Reason
@@ -92,7 +92,7 @@ def _place_gang(cluster: Cluster, ask: Ask) -> list[Placement]:
         required = {placement.pod.uid for placement in transaction.placements}
         for pod in ask.ready:
             if pod.uid not in required:
-                transaction.place_best(pod)
+                place_further(transaction, ask, pod)
     return transaction.commit()
 
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from drover.engine.census import Census
 from drover.engine.eligibility import Column, Domains, Eligibility, Mask, NodeIndex
 from drover.engine.host import Holders, Host, Shares
+from drover.engine.network import Network
 from drover.model.cards import Card
 from drover.model.nodes import CPU, Node, Rules
 from drover.model.pods import Pod
@@ -38,6 +39,7 @@ class NodeTable:
         """The rows that changed, in order. It becomes a new list when what was derived must be derived anew."""
         self._vacant: list[int] = []
         self._index = NodeIndex()
+        self.network = Network(self._index, self.rows)
         self._eligibility: dict[Rules, Eligibility] = {}
         self._domains: dict[str, Domains] = {}
 
@@ -117,6 +119,7 @@ class NodeTable:
     def _forget(self) -> None:
         self._eligibility.clear()
         self._domains.clear()
+        self.network.forget()
         self.log = []
 
     def _touched(self, host: Host, pod: Pod) -> Iterable[str]:

@@ -38,6 +38,11 @@ def place_minimum(transaction: Transaction, ask: Ask) -> bool:
     return smallest is not None and smallest != first and _pack(transaction, smallest, rooms)
 
 
+def place_further(transaction: Transaction, ask: Ask, pod: Pod) -> bool:
+    """Place one more pod of a gang that has its minimum."""
+    return transaction.place_best(pod)
+
+
 def _pack(transaction: Transaction, pods: Sequence[Pod], rooms: dict[Shape, int]) -> bool:
     need = Counter(pod.shape for pod in pods)
     if len(need) <= 1 and not any(map(_has_crossing_ties, need)):

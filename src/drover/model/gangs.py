@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from drover.model.network import Nearness, Subgroups
+
 
 class GangKey(NamedTuple):
     namespace: str
@@ -33,3 +35,5 @@ class Group(Struct, frozen=True, kw_only=True):
     key: GangKey
     minimum: Quorum
     created: float = 0.0
+    nearness: Nearness | None = None
+    subgroups: tuple[Subgroups, ...] = ()

@@ -10,6 +10,7 @@ class Code(StrEnum):
     FRAGMENTED = "Fragmented"  # Enough is free, but not in pieces that its pods can use.
     NEVER_FITS = "NeverFits"  # It would not fit if every node were empty.
     CONSTRAINT = "Constraint"  # Selectors, affinity, taints or host ports keep it from the nodes it needs.
+    TOPOLOGY = "Topology"  # There is room, but not as close together in the network as it demands.
     VOLUME = "Volume"
     UNSUPPORTED = "Unsupported"
     INCOMPLETE = "Incomplete"  # Members, or the PodGroup, do not exist yet.

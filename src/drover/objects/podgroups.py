@@ -4,6 +4,7 @@ from msgspec import field
 
 from drover.model.gangs import GangKey, Group, Quorum
 from drover.objects.meta import Meta, Wire
+from drover.objects.network import NetworkTopology, SubGroupPolicy
 from drover.objects.podspec import Condition
 
 SCHEDULED = "Scheduled"
@@ -13,6 +14,8 @@ UNSCHEDULABLE = "Unschedulable"
 class _GroupSpec(Wire):
     min_member: int = 0
     min_task_member: dict[str, int] = field(default_factory=dict)
+    network_topology: NetworkTopology | None = None
+    sub_group_policy: tuple[SubGroupPolicy, ...] = ()
 
 
 class GroupCondition(Condition, kw_only=True):
@@ -40,8 +43,12 @@ class PodGroupObject(Wire):
 def read_group(group: PodGroupObject) -> Group:
     metadata, spec = group.metadata, group.spec
     roles = tuple(sorted(item for item in spec.min_task_member.items() if item[1] > 0))
+    subgroups = tuple(policy.read() for policy in spec.sub_group_policy)
+    in_subgroups = sum(each.size * each.least for each in subgroups)
     return Group(
         key=GangKey(metadata.namespace, metadata.name),
-        minimum=Quorum(max(1, spec.min_member, sum(count for _, count in roles)), roles),
+        minimum=Quorum(max(1, spec.min_member, in_subgroups, sum(count for _, count in roles)), roles),
         created=metadata.creation_timestamp.timestamp() if metadata.creation_timestamp else 0.0,
+        nearness=spec.network_topology.read() if spec.network_topology else None,
+        subgroups=subgroups,
     )

@@ -22,6 +22,7 @@ from drover.objects.volumes import (
     StorageClassObject,
     VolumeObject,
 )
+from drover.scheduler.hypernodes import HyperNodes
 
 Notify = Callable[[GangKey | None], None]
 """Asks for a cycle, and names the gang whose pods or PodGroup changed, if any did."""
@@ -38,6 +39,7 @@ class Feed:
         self.claims = Cache(client, CLAIMS, into=ClaimObject, on_change=self._on_claim)
         self.volumes = Cache(client, VOLUMES, into=VolumeObject, on_change=self._on_volume)
         self._cards = Cache(client, NODE_CARDS, into=NodeCards, on_change=self._on_cards)
+        self._hypernodes = HyperNodes(client, cluster, lambda: notify(None))
         self._caches: list[Cache[Any]] = [
             self.pods,
             self.groups,
@@ -67,6 +69,7 @@ class Feed:
             tasks.create_task(cache.run())
         for cache in self._caches:
             await cache.synced.wait()
+        await self._hypernodes.start(tasks)
 
     def _on_pod(self, old: PodObject | None, new: PodObject | None) -> None:
         known = self._cluster.pods.get(old.metadata.uid) if old else None

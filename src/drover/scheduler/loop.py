@@ -1,7 +1,7 @@
 """The scheduler: watches feed the engine, and its plans become bindings and reasons."""
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NoReturn
 
 from drover.engine.cluster import Cluster
@@ -25,8 +25,11 @@ log = Logger(__name__)
 class Scheduler:
     """Serves one term as leader. It keeps nothing that it cannot learn again by listing."""
 
-    def __init__(self, client: Client, names: Collection[str], *, release_after: float) -> None:
+    def __init__(
+        self, client: Client, names: Collection[str], *, release_after: float, network_labels: Sequence[str] = ()
+    ) -> None:
         self._cluster = cluster = Cluster()
+        cluster.nodes.network.set_labels(network_labels)
         self._events = events = Recorder(client, COMPONENT)
         self._feed = feed = Feed(client, cluster, frozenset(names), self._notify)
         self._binder = Binder(client, cluster, events, self._notify)
