@@ -53,7 +53,7 @@ spec:
                         properties:
                           action:
                             type: string
-                            enum: [AbortJob, CompleteJob, RestartJob, RestartPartition, RestartPod, RestartTask, ResumeJob,
+                            enum: [AbortJob, CompleteJob, Ignore, RestartJob, RestartPartition, RestartPod, RestartTask, ResumeJob,
                               TerminateJob]
                           event:
                             type: string
@@ -98,7 +98,8 @@ spec:
                   properties:
                     action:
                       type: string
-                      enum: [AbortJob, CompleteJob, RestartJob, RestartPartition, RestartPod, RestartTask, ResumeJob, TerminateJob]
+                      enum: [AbortJob, CompleteJob, Ignore, RestartJob, RestartPartition, RestartPod, RestartTask, ResumeJob,
+                        TerminateJob]
                     event:
                       type: string
                       enum: ['*', PodEvicted, PodFailed, PodPending, TaskCompleted, TaskFailed, Unknown]

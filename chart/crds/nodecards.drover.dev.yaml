@@ -73,6 +73,25 @@ spec:
                       tenants: {type: integer}
                       whole: {type: boolean}
                 description: By card ID and then by UID, what each holder has, unless it is the whole card.
+              faults:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    card: {type: string}
+                    code: {type: string}
+                    level:
+                      type: string
+                      enum: [Notice, Degraded, Restart, Drain, Fatal]
+                    message: {type: string}
+                    since: {type: string, format: date-time}
+                    scope:
+                      type: string
+                      enum: [Card, Network, Node]
+                    vendorLevel: {type: string}
+                    ended: {type: string, format: date-time}
+                  required: [card, code, level, message, since]
+                description: Those that stand, and those lately ended that restart jobs.
               topologies:
                 type: array
                 items:

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from drover.model.faults import Level
 from drover.model.progress import Cause
 from drover.operator import lifecycle
 from drover.operator.snapshot import Snapshot
@@ -25,7 +26,8 @@ HAPPENINGS = {
     "Someone deleted": lambda w: w.disrupt("worker-1"),
     "The node shut down": lambda w: w.disrupt("worker-1", "DeletionByPodGC"),
     "The kubelet would not": lambda w: w.end_by_kubelet("worker-1", "UnexpectedAdmissionError"),
-    "One of its cards": lambda w: w.facts.update(card_faults={"card-of-worker-1": "Xid 79"}),
+    "One of its cards": lambda w: w.fault("worker-1", Level.FATAL),
+    "A card has slowed": lambda w: w.relabel(subHealthyStrategy="graceExit").fault("worker-1", Level.DEGRADED),
 }
 
 
@@ -34,7 +36,7 @@ def gang(restart="ExitCode", **policy):
 
 
 def test_the_documented_table_has_every_cause():
-    assert {cause for cause, *_ in OUTCOMES} == set(Cause) - {Cause.POLICY}
+    assert {cause for cause, *_ in OUTCOMES} == set(Cause) - {Cause.POLICY, Cause.UNPLACED}
 
 
 @pytest.mark.parametrize(("cause", "what", "restart", "outcome"), OUTCOMES)
@@ -143,7 +145,7 @@ def test_new_pods_know_their_attempt_and_prefer_other_nodes():
 def test_pauses_double_and_a_steady_run_ends_them():
     world, pauses = World(job("JAXJob", Worker=role(restart="ExitCode"))), []
     for ran in (1, 1, 1, 1, 700, 1):
-        world.start().wait(ran).exit("worker-0", 137).look()
+        world.start().wait(ran).exit("worker-0", 137).wait(3)
         until = world.progress.attempt.not_before
         pauses.append((until - world.now).total_seconds() if until else 0)
         world.wait(pauses[-1])

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 
 from drover.model.cards import Grant
+from drover.model.faults import Fault
 from drover.model.progress import Progress
 from drover.objects.assignment import CARDS_ANNOTATION, write_assignment
 from drover.objects.jobpods import JobPod
@@ -31,7 +32,13 @@ class World:
         self.look()
 
     def edit(self, manifest):
-        self.made = Made(manifest)
+        self.manifest, self.made = manifest, Made(manifest)
+
+    def relabel(self, **labels):
+        """Write `_` for `-`."""
+        self.manifest["metadata"].setdefault("labels", {}).update({k.replace("_", "-"): v for k, v in labels.items()})
+        self.edit(self.manifest)
+        return self
 
     def look(self):
         """Reconcile until nothing changes. Progress goes through JSON each time, as after a restart."""
@@ -107,6 +114,13 @@ class World:
             self.pods[name]["status"]["conditions"] = [{"type": "DisruptionTarget", "status": "True", "reason": reason}]
         return self
 
+    def fault(self, name, level, **fields):
+        """The replica's card reports it."""
+        usual = {"code": "Xid79", "message": "It has fallen off the bus.", "since": self.now}
+        fault = Fault(card=f"card-of-{name}", level=level, **usual | fields)
+        self.facts.setdefault("card_faults", {}).setdefault(f"node-of-{name}", []).append(fault)
+        return self
+
     def hold(self, name, reason, message=""):
         self.place(name)._main(name)["state"] = {"waiting": {"reason": reason, "message": message}}
         return self
@@ -124,8 +138,8 @@ class World:
     def _apply(self):
         abandoned = {str(pod.replica) for pod in self.changes.abandon}
         for name, pod in list(self.pods.items()):
-            confirmed = pod["spec"].get("nodeName") not in self.lost_nodes or name in abandoned
-            if "deletionTimestamp" in pod["metadata"] and confirmed:
+            confirmed = pod["spec"].get("nodeName") not in self.lost_nodes
+            if name in abandoned or ("deletionTimestamp" in pod["metadata"] and confirmed):
                 del self.pods[name]
         for pod in self.changes.delete:
             self.disrupt(str(pod.replica))
@@ -134,7 +148,7 @@ class World:
         for replica in self.changes.create:
             assert str(replica) not in self.pods
             pod = build_pod(self.made.kind, self.made.job, replica, self.progress, SITE)
-            pod["metadata"]["uid"] = f"uid-{next(self._uids)}"
+            pod["metadata"] |= {"uid": f"uid-{next(self._uids)}", "creationTimestamp": self.now.isoformat()}
             self.pods[str(replica)] = {**pod, "status": {"phase": "Pending"}}
 
 

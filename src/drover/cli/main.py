@@ -32,7 +32,7 @@ SECTIONS = {
         "agent": "Serve this node's cards to the kubelet.",
     },
 }
-IN_PODS = ("reach", "fetch", "relay")  # Run by the containers that Drover adds to jobs, and not listed.
+IN_PODS = ("reach", "fetch", "relay", "ranktable")  # Run by the containers that Drover adds to jobs, and not listed.
 EXTRAS = {"cluster": "local", "operator": "server", "scheduler": "server", "agent": "server"}
 
 

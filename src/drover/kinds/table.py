@@ -3,6 +3,7 @@
 from typing import Any
 
 from drover.kinds import addons
+from drover.kinds.ascend import conventions
 from drover.kinds.ascend.job import AscendJob
 from drover.kinds.jax import JAXJob
 from drover.kinds.kind import Kind
@@ -36,6 +37,6 @@ def kind_of(api_version: str, name: str) -> Kind[Any] | None:
 
 def read_job(kind: Kind[Any], stored: JobObject, *, strict: bool = False) -> Job[Any]:
     """Raises InvalidField, for the job's `drover.dev/` annotations as well as its spec."""
-    job = kind.read(stored, strict=strict)
+    job = conventions.adopt(kind.read(stored, strict=strict))
     addons.check(job)
     return job

@@ -38,6 +38,14 @@ class Action(Enum):
         return self in (Action.FAIL, Action.RESTART_GANG, Action.COMPLETE)
 
 
+class Move(Enum):
+    """How a job leaves a card that has gone bad."""
+
+    STAY = auto()
+    GRACEFUL = auto()
+    FORCED = auto()  # Its pods get no grace period.
+
+
 class Event(Enum):
     POD_FAILED = auto()
     POD_TAKEN_AWAY = auto()
@@ -125,6 +133,16 @@ class RunPolicy:
 
 
 @dataclass(frozen=True, kw_only=True)
+class FaultPolicy:
+    on_fault: Move = Move.GRACEFUL
+    on_degraded: Move = Move.STAY
+    restart: Action | None = None  # RESTART_GANG or REPLACE, in place of what the lost replica's role says.
+    widens: bool = False  # A lone replacement that finds no room restarts the gang.
+    retries_all: bool = False  # Whatever the restart policy.
+    peers_pinned: bool = False  # A replica that starts is told its peers' cards, even of those that have not started.
+
+
+@dataclass(frozen=True, kw_only=True)
 class GangPolicy:
     least: int  # Replicas that must start together.
     least_by_role: Mapping[str, int] = field(default_factory=dict)
@@ -146,6 +164,8 @@ class Job(Generic[Spec_co]):
     gang: GangPolicy
     spec: Spec_co  # As the user wrote it; only the job's kind looks inside.
     labels: Mapping[str, str] = field(default_factory=dict)
+    faults: FaultPolicy = FaultPolicy()
+    not_acted_on: Mapping[str, str] = field(default_factory=dict)  # Settings that have no effect, each with why.
     addresses: Mapping[str, str] = field(default_factory=dict)  # The cluster IPs of its Services, once they exist.
 
     @property

@@ -38,6 +38,8 @@ class Cause(StrEnum):
     NODE_LOST = "NodeLost"
     REFUSED = "Refused"
     CARD_FAULT = "CardFault"
+    CARD_DEGRADED = "CardDegraded"
+    UNPLACED = "Unplaced"
 
     @property
     def is_own(self) -> bool:
@@ -108,6 +110,7 @@ class Progress(_Stored, kw_only=True):
     first_failure: Failure | None = None  # The replica that failed first, the last time that any did.
     earlier_failures: list[Failure] = field(default_factory=list)
     avoid_nodes: list[str] = field(default_factory=list)
+    not_acted_on: dict[str, str] = field(default_factory=dict)
     code_revision: str = ""  # What the first fetch of the job's code got, which every later one must get too.
 
     @classmethod

@@ -75,6 +75,7 @@ class Status(Wire):
     reason: str = ""
     message: str = ""
     start_time: datetime | None = None
+    pod_ip: str = field(default="", name="podIP")
     conditions: list[Condition] = field(default_factory=list)
     init_container_statuses: list[ContainerStatus] = field(default_factory=list)
     container_statuses: list[ContainerStatus] = field(default_factory=list)

@@ -9,6 +9,7 @@ import msgspec
 from msgspec import field
 
 from drover.model.cards import Card, Load
+from drover.model.faults import Fault
 from drover.model.topology import Topology
 from drover.objects.meta import Meta, Wire
 
@@ -25,6 +26,9 @@ class Inventory(Wire):
         dict[str, dict[str, Load]],
         msgspec.Meta(description="By card ID and then by UID, what each holder has, unless it is the whole card."),
     ] = field(default_factory=dict)
+    faults: Annotated[
+        list[Fault], msgspec.Meta(description="Those that stand, and those lately ended that restart jobs.")
+    ] = field(default_factory=list)
     topologies: list[Topology] = field(default_factory=list)
     details: Annotated[dict[str, str], msgspec.Meta(description="Facts that only a vendor's code reads.")] = field(
         default_factory=dict

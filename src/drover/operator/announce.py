@@ -19,6 +19,8 @@ class Announcement(NamedTuple):
 def announcements(kind: str, job: Job[object] | None, before: Progress, after: Progress) -> Iterator[Announcement]:
     if job is not None and before.started_at is None and after.started_at is not None:
         yield from _overridden_restart_policies(job)
+    for setting in sorted(after.not_acted_on.keys() - before.not_acted_on.keys()):
+        yield Announcement("NotActedOn", f"{setting} is not acted on. {after.not_acted_on[setting]}")
     if after.incidents > before.incidents and (failure := after.first_failure):
         yield Announcement(failure.cause if failure.exit_code is None else "ExitedWithCode", failure.message)
 

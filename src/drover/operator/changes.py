@@ -10,8 +10,8 @@ from drover.model.progress import Progress, State
 from drover.objects.jobpods import JobPod
 from drover.operator.lifecycle import expiry
 from drover.operator.prerequisites import held_back
+from drover.operator.removal import abandoned_at
 from drover.operator.snapshot import Snapshot
-from drover.operator.troubles import abandoned_at
 
 STOPPED = 1  # A pod's `activeDeadlineSeconds`, which is the one way to end a pod and keep it with its logs.
 
@@ -51,11 +51,13 @@ def plan_changes(snapshot: Snapshot, progress: Progress, children: Sequence[Chil
     present = {pod.replica for pod in snapshot.pods}
     later = {role.name for role in held_back(snapshot, attempt)}
     missing = [r for r in snapshot.job.members() if not (r in present or attempt.is_done(r) or r.role in later)]
+    overdue = (pod for pod in snapshot.pods if (at := abandoned_at(pod, snapshot, progress)) and snapshot.now >= at)
+    abandon = {pod.metadata.uid: pod for pod in overdue}
     return Changes(
         create=missing if clear and attempt.troubled_since is None else (),
-        delete=[pod for pod in staying if current.get(pod.replica) is not pod],
+        delete=[pod for pod in staying if current.get(pod.replica) is not pod and pod.metadata.uid not in abandon],
         stop=[pod for replica, pod in current.items() if attempt.is_done(replica) and _is_unstopped(pod)],
-        abandon=[pod for pod in snapshot.pods if (at := abandoned_at(pod)) is not None and snapshot.now >= at],
+        abandon=list(abandon.values()),
         let_start=let_start,
         ensure=children,
     )

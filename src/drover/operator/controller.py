@@ -25,10 +25,12 @@ from drover.objects.schema import InvalidField
 from drover.objects.tails import write_tails
 from drover.operator import lifecycle
 from drover.operator.changes import plan_changes
+from drover.operator.cluster_info import publish_cluster_info
 from drover.operator.group import pod_group
 from drover.operator.pods import build_pod
 from drover.operator.publisher import Publisher
 from drover.operator.queue import WorkQueue
+from drover.operator.rank_tables import RankTables
 from drover.operator.snapshot import Snapshot, Why
 from drover.operator.tails import read_tails
 from drover.operator.uploads import publish_use
@@ -45,17 +47,20 @@ class Operator:
         self._client, self._site = client, site
         self._queue: WorkQueue[JobKey] = WorkQueue()
         self._view = View(client, self._queue.add)
+        self._rank_tables = RankTables(client, self._queue.add)
         self._recorder = Recorder(client, "drover-operator")
         self._publisher = Publisher(client, self._recorder)
         self._obstacles: dict[JobKey, tuple[str, Why]] = {}  # With the UID of the job that met it.
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
-            for cache in self._view.caches:
+            for cache in (*self._view.caches, self._rank_tables.cache):
                 tasks.create_task(cache.run())
             tasks.create_task(self._recorder.run())
             tasks.create_task(publish_use(self._client))
+            tasks.create_task(publish_cluster_info(self._client))
             await self._view.complete()
+            await self._rank_tables.cache.synced.wait()
             log.info("serving jobs")
             for _ in range(WORKERS):
                 tasks.create_task(self._queue.work(self._reconcile))
@@ -173,6 +178,7 @@ class Operator:
 
         existing = self._view.children(stored.metadata)
         await writer.ensure(changes.ensure, existing)
+        await self._rank_tables.keep(snapshot, progress, writer)
         if all(child.name in job.addresses for child in changes.ensure if child.addressed):
             await in_batches(create, changes.create)
         wanted = {(child.resource, child.name) for child in (*changes.ensure, *changes.keep)}

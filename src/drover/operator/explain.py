@@ -4,8 +4,11 @@ from collections.abc import Collection
 
 from msgspec.structs import replace
 
+from drover.kinds.ascend.rescheduling import FAULT_SCHEDULING
+from drover.model.job import Move
 from drover.model.progress import Attempt, Progress, State
 from drover.objects.jobpods import ContainerStatus, JobPod
+from drover.operator.card_faults import worst_blow
 from drover.operator.prerequisites import held_back
 from drover.operator.snapshot import Snapshot, Why
 from drover.operator.troubles import PULL_FAILED, after_colon
@@ -25,6 +28,8 @@ def explain(snapshot: Snapshot, progress: Progress) -> Progress:
         reason, message = stuck or Why("", f"Running {_counted(len(running), 'replica')} on {nodes}.")
         if attempt.given_up and progress.first_failure and not stuck:
             message = f"{message} {progress.first_failure.message}"
+        if progress.not_acted_on and not stuck:
+            message = f"{message} Not acted on: {', '.join(progress.not_acted_on)}."
         attempt = replace(attempt, running_since=attempt.running_since or snapshot.now)
         return replace(progress, attempt=attempt, state=State.RUNNING, reason=reason, message=message)
 
@@ -44,6 +49,9 @@ def _stuck(pod: JobPod, snapshot: Snapshot, progress: Progress) -> Why | None:
     for status in pod.status.all_containers:
         if why := _container_stuck(pod, status, progress):
             return why
+    if (blow := worst_blow(pod, snapshot)) and blow.move is Move.STAY:
+        found = f"{pod.replica} on {pod.spec.node_name} {blow.what}{after_colon(blow.fault.message)}."
+        return Why(blow.cause, f"{found} To have the job moved, label it {FAULT_SCHEDULING}=grace.")
     warning = snapshot.pod_warnings.get(pod.metadata.uid)
     if (
         warning is None

@@ -17,9 +17,10 @@ def respond(job: Job[object], trouble: Trouble, *, joined: bool) -> Action:
         TimedOut.exit_code,
     ):
         return Action.FAIL
-    if not _is_retried(role.restart, trouble):
+    if not (job.faults.retries_all or _is_retried(role.restart, trouble)):
         return Action.GO_ON if role.dispensable else Action.FAIL
-    alone = role.can_rejoin(trouble.replica)
+    by_role = job.faults.restart is None or trouble.restarts > 0
+    alone = job.faults.restart is Action.REPLACE or (by_role and role.can_rejoin(trouble.replica))
     if trouble.restarts and (alone or job.size == 1 or trouble.container != role.container):
         return Action.RESTART_IN_PLACE
     return Action.RESTART_GANG if joined and not alone else Action.REPLACE

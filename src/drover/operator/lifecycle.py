@@ -10,8 +10,9 @@ from drover.objects.jobpods import CODE_CONTAINER
 from drover.operator import rules, success_policy
 from drover.operator.explain import explain
 from drover.operator.recovery import SETTLING, fail, recover
+from drover.operator.removal import abandoned_at
 from drover.operator.snapshot import Snapshot
-from drover.operator.troubles import IMAGE_PATIENCE, abandoned_at, find_troubles
+from drover.operator.troubles import IMAGE_PATIENCE, find_troubles, overdue_at
 
 INVALID = "Invalid"
 _LONGEST_REVISION = 256
@@ -26,7 +27,7 @@ def advance(snapshot: Snapshot) -> Progress:
     if snapshot.obstacle and snapshot.obstacle.reason == INVALID and progress.state is State.PENDING:
         return fail(progress, *snapshot.obstacle, now)
 
-    progress = replace(progress, started_at=progress.started_at or now)
+    progress = replace(progress, started_at=progress.started_at or now, not_acted_on=dict(job.not_acted_on))
     progress = _follow_size(snapshot, _pin_code(snapshot, progress))
     attempt = rules.keep_time(snapshot, _note_pods(snapshot, progress.attempt))
     progress = replace(progress, attempt=attempt)
@@ -72,7 +73,8 @@ def next_moment(snapshot: Snapshot, progress: Progress) -> datetime | None:
             _deadline(snapshot, progress),
             attempt.not_before,
             attempt.stop_old_pods_at,
-            *map(abandoned_at, snapshot.pods),
+            *(abandoned_at(pod, snapshot, progress) for pod in snapshot.pods),
+            *(overdue_at(pod, snapshot, attempt) for pod in snapshot.pods),
             *(countdown.due for countdown in attempt.countdowns.values()),
             attempt.troubled_since and attempt.troubled_since + SETTLING,
             success_policy.verdict_due(snapshot, attempt),

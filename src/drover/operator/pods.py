@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 
 from drover.kinds import addons, podspec
+from drover.kinds.ascend import conventions
 from drover.kinds.kind import Kind, Site
 from drover.model.job import Job, Replica, RestartPolicy
 from drover.model.progress import Progress
@@ -39,6 +40,7 @@ def build_pod(kind: Kind[Any], job: Job[Any], replica: Replica, progress: Progre
         _prefer_other_nodes(spec, progress.avoid_nodes)
     addons.shape_pod(job, replica, pod, progress, site)
     kind.shape_pod(job, replica, pod, site)
+    conventions.shape_pod(job, replica, pod, site)
     podspec.add_env([podspec.container_named(pod, role.container)], {"DROVER_ATTEMPT": attempt})
     return pod
 

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from drover.kinds import names
 from drover.model.job import Action, Replica, Rule
 from drover.model.progress import Attempt, Cause, Failure, Progress, State
+from drover.objects.assignment import CARDS_ANNOTATION
 from drover.operator import rules
 from drover.operator.failure_policy import respond
 from drover.operator.snapshot import Snapshot
@@ -22,7 +23,7 @@ FAILURES_KEPT = 5
 NODES_AVOIDED = 4
 _LAST_LINES = 10
 _LONGEST_LINE = 400
-_MAY_BE_THE_NODE = (Cause.ERROR, Cause.EVICTED, Cause.NODE_LOST, Cause.REFUSED, Cause.CARD_FAULT)
+_MAY_BE_THE_NODE = (Cause.ERROR, Cause.EVICTED, Cause.NODE_LOST, Cause.REFUSED, Cause.CARD_FAULT, Cause.CARD_DEGRADED)
 _MAY_REPEAT_AT_ONCE = (Cause.ERROR, Cause.OUT_OF_MEMORY, Cause.OVER_LIMIT, Cause.POLICY, Cause.REFUSED)
 
 
@@ -73,13 +74,14 @@ class _Recovery:
         return _Answer(trouble, respond(self._job, trouble, joined=self._joined(trouble)), rule)
 
     def more_may_come(self, troubles: list[Trouble], first: Trouble) -> bool:
-        """Whether the replica that really failed first may be one whose kubelet has not said so yet."""
+        """Whether the real cause may be a replica whose kubelet has not spoken yet, or a card whose agent has not."""
         troubled = {trouble.replica for trouble in troubles}
         others = (pod for replica, pod in self._pods.items() if replica not in troubled)
+        had_cards = first.pod is not None and CARDS_ANNOTATION in first.pod.metadata.annotations
         return (
             first.cause.is_own
             and first.exit_code is not None
-            and any(pod.spec.node_name and not pod.has_ended for pod in others)
+            and (had_cards or any(pod.spec.node_name and not pod.has_ended for pod in others))
         )
 
     def record(self, trouble: Trouble) -> None:
@@ -122,6 +124,8 @@ class _Recovery:
             self._go_on(answer)
 
     def _joined(self, trouble: Trouble) -> bool:
+        if self._job.faults.peers_pinned and self._any_started:
+            return True
         if trouble.pod is not None and trouble.cause is not Cause.REFUSED:
             return trouble.pod.has_started
         if self.progress.attempt.running_since is not None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
+from drover.model.faults import Fault
 from drover.model.job import Job, Replica
 from drover.model.progress import Attempt, Progress
 from drover.objects.jobpods import JobPod
@@ -25,7 +26,7 @@ class Snapshot:
     unschedulable: Why | None = None  # The scheduler's word on the job's PodGroup.
     obstacle: Why | None = None  # Why the API server last refused to make one of the job's children.
     pod_warnings: Mapping[str, Why] = field(default_factory=dict)  # By pod UID: what only an event tells.
-    card_faults: Mapping[str, str] = field(default_factory=dict)  # By card ID.
+    card_faults: Mapping[str, Sequence[Fault]] = field(default_factory=dict)  # By node. Some have lately ended.
     tails: Mapping[Replica, Sequence[Stamped]] = field(default_factory=dict)  # Read only when a replica is lost.
 
     def current(self, attempt: Attempt) -> dict[Replica, JobPod]:

@@ -1,17 +1,17 @@
 """Which replicas have been lost, why, and which was first."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from drover.model.cards import card_ids
-from drover.model.job import Replica, Rule
+from drover.model.job import Action, Move, Replica, Rule
 from drover.model.progress import Attempt, Cause
-from drover.objects.assignment import read_assignment
 from drover.objects.jobpods import ContainerStatus, JobPod
+from drover.operator.card_faults import worst_blow
 from drover.operator.snapshot import Snapshot
 
 IMAGE_PATIENCE = timedelta(minutes=5)  # Time to push the image or add the pull secret.
+REPLACEMENT_PATIENCE = timedelta(seconds=60)
 PULL_FAILED = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull")
 
 _REGISTRY_SAID_NO = re.compile(r"not found|manifest unknown|access denied|unauthorized|is not present", re.IGNORECASE)
@@ -40,7 +40,6 @@ _KUBELET_REASONS = {
 _SIGNALS = {134: "SIGABRT", 135: "SIGBUS", 137: "SIGKILL", 139: "SIGSEGV", 143: "SIGTERM"}
 _FOUND_DEAD = ("Unknown", 255)  # What the runtime records for a container that was gone when it came back up.
 _LONGEST_DETAIL = 600
-_KUBELET_PATIENCE = timedelta(seconds=15)
 _EXIT_RECORDED_WITHIN = timedelta(seconds=1)
 
 
@@ -81,12 +80,11 @@ def find_troubles(snapshot: Snapshot, attempt: Attempt) -> list[Trouble]:
     return sorted(filter(None, troubles), key=lambda trouble: _order(trouble, snapshot))
 
 
-def abandoned_at(pod: JobPod) -> datetime | None:
-    """When to stop waiting for a pod whose node is lost: its kubelet will never confirm that it has ended."""
-    disruption = pod.condition("DisruptionTarget", "True")
-    if pod.metadata.deletion_timestamp is None or disruption is None or disruption.reason != "DeletionByTaintManager":
-        return None
-    return pod.metadata.deletion_timestamp + _KUBELET_PATIENCE  # That time includes the grace period.
+def overdue_at(pod: JobPod, snapshot: Snapshot, attempt: Attempt) -> datetime | None:
+    """When the peers of a lone replacement stop holding their cards for it."""
+    made = pod.metadata.creation_timestamp
+    waits = snapshot.job.faults.widens and snapshot.job.size > 1 and attempt.running_since and not pod.spec.node_name
+    return made + REPLACEMENT_PATIENCE if waits and made else None
 
 
 def after_colon(detail: str) -> str:
@@ -110,8 +108,8 @@ def _diagnose(pod: JobPod, snapshot: Snapshot, attempt: Attempt) -> Trouble | No
     return (
         _taken_away(pod)
         or _ended_by_kubelet(pod)
-        or _card_fault(pod, snapshot)
-        or _crash(pod, attempt)
+        or _fault_or_crash(pod, snapshot, attempt)
+        or _unplaced(pod, snapshot, attempt)
         or _bad_image(pod, snapshot.now)
     )
 
@@ -139,13 +137,22 @@ def _ended_by_kubelet(pod: JobPod) -> Trouble | None:
     return Trouble(pod.replica, pod, *_KUBELET_REASONS.get(reason, (Cause.ERROR, f"failed with {reason}")), message)
 
 
-def _card_fault(pod: JobPod, snapshot: Snapshot) -> Trouble | None:
-    if not snapshot.card_faults or pod.status.phase == "Succeeded":
+def _fault_or_crash(pod: JobPod, snapshot: Snapshot, attempt: Attempt) -> Trouble | None:
+    """A program whose card fails most often crashes, and that is then not its own doing."""
+    blow = worst_blow(pod, snapshot)
+    if blow and blow.move is not Move.STAY:
+        return Trouble(pod.replica, pod, blow.cause, blow.what, blow.fault.message)
+    crash = _crash(pod, attempt)
+    if crash and blow:
+        return replace(crash, what=f"{blow.what}, and {crash.what}", detail=blow.fault.message)
+    return crash
+
+
+def _unplaced(pod: JobPod, snapshot: Snapshot, attempt: Attempt) -> Trouble | None:
+    if (due := overdue_at(pod, snapshot, attempt)) is None or snapshot.now < due:
         return None
-    faulty = sorted(card_ids(read_assignment(pod.metadata.annotations) or {}) & snapshot.card_faults.keys())
-    if not faulty:
-        return None
-    return Trouble(pod.replica, pod, Cause.CARD_FAULT, f"lost card {faulty[0]}", snapshot.card_faults[faulty[0]])
+    what = f"found no room by itself in {REPLACEMENT_PATIENCE.seconds} s"
+    return Trouble(pod.replica, pod, Cause.UNPLACED, what, rule=Rule(action=Action.RESTART_GANG))
 
 
 def _crash(pod: JobPod, attempt: Attempt) -> Trouble | None:

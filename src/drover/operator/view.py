@@ -1,6 +1,7 @@
 """What the operator knows of the cluster, from watches, arranged by job."""
 
 from collections.abc import Callable
+from datetime import UTC, datetime
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -10,6 +11,7 @@ from drover.kinds.kind import CHILD_RESOURCES, Kind
 from drover.kinds.table import KINDS, kind_of
 from drover.kube.cache import Cache
 from drover.kube.client import Client, Selection
+from drover.model.faults import Fault, Level
 from drover.objects.jobpods import JOB_UID_LABEL, ROLE_LABEL, JobPod
 from drover.objects.jobs import JobObject
 from drover.objects.meta import Meta, Named, Wire
@@ -20,6 +22,7 @@ from drover.operator.snapshot import Why
 
 T = TypeVar("T", JobPod, Meta)
 
+_LONG_AGO = datetime.fromtimestamp(0, UTC)
 _ONLY_EVENTS_TELL = ("FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox")
 
 
@@ -63,7 +66,7 @@ class View:
         self._pods_of: dict[tuple[str, str], dict[str, JobPod]] = {}
         self._children_of: dict[tuple[str, str], dict[tuple[Resource, str], Meta]] = {}
         self.pod_warnings: dict[str, Why] = {}
-        self.card_faults: dict[str, str] = {}
+        self.card_faults: dict[str, list[Fault]] = {}
 
         self._jobs = {
             kind: Cache(client, kind.resource, into=JobObject, on_change=partial(self._on_job, kind)) for kind in KINDS
@@ -147,13 +150,12 @@ class View:
 
     def _on_cards(self, old: NodeCards | None, new: NodeCards | None) -> None:
         before, after = (_faults(each) for each in (old, new))
-        for card in before:
-            self.card_faults.pop(card, None)
-        self.card_faults.update(after)
-        if new is not None and after.keys() - before.keys():
-            for pod in self._pods.values():
-                if pod.spec.node_name == new.metadata.name:
-                    self._touch_owner(pod.metadata)
+        if before == after or (node := new or old) is None:
+            return
+        self.card_faults[node.metadata.name] = after
+        for pod in self._pods.values():
+            if pod.spec.node_name == node.metadata.name:
+                self._touch_owner(pod.metadata)
 
     def _file(self, index: dict[tuple[str, str], dict[Any, T]], meta: Meta, key: object, value: T | None) -> None:
         """By namespace as well as UID, so that nobody can slip an object into another tenant's job."""
@@ -171,5 +173,14 @@ class View:
             self._touch(JobKey(kind, meta.namespace, owner.name))
 
 
-def _faults(node: NodeCards | None) -> dict[str, str]:
-    return {card.id: card.fault for card in (node.status.cards if node else ()) if card.fault is not None}
+def _faults(node: NodeCards | None) -> list[Fault]:
+    """An agent of an earlier release lists none, and says only that a card is out of service."""
+    if node is None:
+        return []
+    listed = {fault.card for fault in node.status.faults}
+    unlisted = [card for card in node.status.cards if card.id not in listed]
+    return node.status.faults + [
+        Fault(card=card.id, code="", level=Level.FATAL, message=card.fault, since=_LONG_AGO)
+        for card in unlisted
+        if card.fault is not None
+    ]

@@ -16,7 +16,7 @@ from drover.kube.client import Client, Patch
 from drover.kube.errors import STRAY_FIELD, AlreadyExists, NotServed
 from drover.objects.jobpods import JOB_UID_LABEL, JobPod
 from drover.objects.meta import Json, Meta, Named
-from drover.objects.resources import CLAIMS, PODS, Resource
+from drover.objects.resources import CLAIMS, CONFIG_MAPS, PODS, Resource
 from drover.operator.changes import STOPPED
 from drover.operator.lifecycle import INVALID
 from drover.operator.secrets import with_secrets
@@ -92,6 +92,34 @@ class Writer:
 
     async def open_gate(self, pod: JobPod) -> None:
         await self._patch_pod(pod, {"metadata": {"annotations": {GATE_ANNOTATION: "open"}}})
+
+    async def annotate_pod(self, pod: JobPod, annotations: Mapping[str, str]) -> None:
+        await self._patch_pod(pod, {"metadata": {"annotations": dict(annotations)}})
+
+    async def share_config_map(self, name: str, labels: Mapping[str, str], data: Mapping[str, str]) -> None:
+        """Make one that the user may make instead. Ours goes with the job, and is never pruned."""
+        body = self._owned(CONFIG_MAPS, name, {"data": dict(data)})
+        body["metadata"]["labels"] = dict(labels)
+        try:
+            await self._client.create(CONFIG_MAPS, body, namespace=self._job.namespace)
+        except AlreadyExists:
+            found = await self._client.get(CONFIG_MAPS, name, namespace=self._job.namespace, into=Named)
+            if missing := [f"{key}={value}" for key, value in labels.items() if key not in found.metadata.labels]:
+                message = f"ConfigMap {name} is not the job's to fill in. Label it {', '.join(missing)}, or delete it."
+                raise Obstacle("NameTaken", message) from None
+        except (InvalidInput, Forbidden) as error:
+            raise Obstacle(
+                "CreateRefused", f"Kubernetes refused ConfigMap {name}{after_colon(error.message)}."
+            ) from None
+
+    async def set_data(self, config_map: Meta, data: Mapping[str, str]) -> None:
+        """Its other keys stay."""
+        patch = {"metadata": {"uid": config_map.uid}, "data": dict(data)}
+        try:
+            await self._client.patch(CONFIG_MAPS, config_map.name, patch, namespace=self._job.namespace)
+        except (InvalidInput, Forbidden) as error:
+            message = f"Kubernetes refused a change to ConfigMap {config_map.name}{after_colon(error.message)}."
+            raise Obstacle("CreateRefused", message) from None
 
     async def delete_job(self) -> None:
         await self._delete(self._resource, self._job)

@@ -55,6 +55,11 @@ class AscendJob(KubeflowKind[AscendSpec]):
     def goals(self, spec: AscendSpec, roles: Roles) -> tuple[Goal, ...]:
         return (Goal.all_of(*(replica for role in roles.values() for replica in role.members())),)
 
+    def read(self, stored: JobObject, *, strict: bool = False) -> Job[AscendSpec]:
+        """Other kinds need the label to be run by MindCluster's rules. This one is, with or without it."""
+        job = super().read(stored, strict=strict)
+        return replace(job, labels={ranks.RING_LABEL: "ascend-910", **job.labels})
+
     def interpret(self, stored: JobObject, spec: AscendSpec) -> Job[AscendSpec]:
         framework = _framework(stored.metadata.labels)
         job, leader = super().interpret(stored, spec), FRAMEWORKS[framework].leader
@@ -139,9 +144,8 @@ def _common_environment(job: Job[AscendSpec], replica: Replica, pod: Json) -> En
         "HostNetwork": _flag(pod["spec"].get("hostNetwork")),
         "REPLICA_TYPE": replica.role,
     }
-    if chips := ranks.chips_of(job.roles[replica.role]):
-        super_pod = ranks.super_pod_of(ranks.rank_of(job, replica), chips, ranks.read_sp_block(job))
-        env["HCCL_LOGIC_SUPERPOD_ID"] = str(super_pod)
+    if ranks.chips_of(job.roles[replica.role]):
+        env["HCCL_LOGIC_SUPERPOD_ID"] = str(ranks.super_pod_of(job, replica))
     return env
 
 

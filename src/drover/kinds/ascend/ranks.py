@@ -5,6 +5,8 @@ from drover.model.cards import Demand
 from drover.model.job import Job, Replica, Role
 from drover.objects.demands import read_demands, template_containers
 
+RING_LABEL = "ring-controller.atlas"
+SCHEDULE_POLICY = "huawei.com/schedule_policy"
 SP_BLOCK = "sp-block"
 _VENDOR = "huawei.com/"
 
@@ -23,6 +25,10 @@ def chips_of(role: Role) -> int:
 
 def ranked_roles(job: Job[object]) -> list[Role]:
     return [role for role in job.roles.values() if chips_of(role)]
+
+
+def is_for_mindcluster(job: Job[object]) -> bool:
+    return RING_LABEL in job.labels and bool(ranked_roles(job))
 
 
 def chips_in_all(job: Job[object]) -> int:
@@ -47,6 +53,16 @@ def read_sp_block(job: Job[object]) -> int:
     return int(written or 0)
 
 
-def super_pod_of(rank: int, chips: int, sp_block: int) -> int:
-    """Logical super-pods are filled in rank order, by pods of so many chips."""
-    return rank // max(1, sp_block // chips) if sp_block else 0
+def is_in_super_pods(job: Job[object]) -> bool:
+    if policy := annotations.text(job, SCHEDULE_POLICY):
+        return policy.endswith("-sp")
+    selectors = (role.template["spec"].get("nodeSelector") or {} for role in job.roles.values())
+    return SP_BLOCK in job.annotations or any(
+        str(each.get("accelerator-type")).endswith("-super-pod") for each in selectors
+    )
+
+
+def super_pod_of(job: Job[object], replica: Replica) -> int:
+    """Logical super-pods are filled in rank order."""
+    sp_block = read_sp_block(job)
+    return rank_of(job, replica) // max(1, sp_block // chips_of(job.roles[replica.role])) if sp_block else 0

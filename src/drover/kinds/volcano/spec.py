@@ -27,6 +27,7 @@ ActionName = Literal[
     "TerminateJob",
     "CompleteJob",
     "ResumeJob",
+    "Ignore",  # Huawei's, for a job whose label fault-retry-times answers the event.
 ]
 
 
