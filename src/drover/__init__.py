@@ -19,22 +19,42 @@ from drover.errors import (
 from drover.version import VERSION as __version__  # noqa: N811
 
 if TYPE_CHECKING:
-    from drover.sdk import AsyncClient, CardInfo, Client, Failure, JobInfo, LogLine, NodeInfo, ReplicaInfo, State
+    from drover.sdk import (
+        AsyncClient,
+        CardInfo,
+        Client,
+        DataInfo,
+        EventInfo,
+        Failure,
+        Forward,
+        Identity,
+        JobInfo,
+        LogLine,
+        NodeInfo,
+        Outcome,
+        ReplicaInfo,
+        State,
+    )
 
 __all__ = [
     "AsyncClient",
     "CardInfo",
     "Client",
     "Conflict",
+    "DataInfo",
     "DroverError",
+    "EventInfo",
     "Failure",
     "Forbidden",
+    "Forward",
+    "Identity",
     "InvalidInput",
     "JobInfo",
     "LogLine",
     "Misconfigured",
     "NodeInfo",
     "NotFound",
+    "Outcome",
     "ReplicaInfo",
     "State",
     "TimedOut",

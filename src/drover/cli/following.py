@@ -3,9 +3,10 @@
 import asyncio
 import contextlib
 import zlib
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, AsyncIterator
 
 import click
+import msgspec
 
 from drover.cli.output import headline, note, plain
 from drover.sdk import AsyncClient, JobInfo, LogLine
@@ -14,15 +15,14 @@ _PREFIX_COLOURS = ("cyan", "magenta", "blue", "yellow", "green", "bright_red")
 _FLEETING_SECONDS = 0.5  # A state that passes sooner than this is not worth a line.
 
 
-async def print_logs(lines: AsyncGenerator[LogLine, None], *, prefix: bool, timestamps: bool = False) -> int:
+async def print_logs(
+    lines: AsyncGenerator[LogLine, None], *, prefix: bool, timestamps: bool = False, as_json: bool = False
+) -> int:
     """Returns how many lines there were."""
     count = 0
     async with contextlib.aclosing(lines):
         async for line in lines:
-            source = f"{line.replica}/{line.container}" if line.container else line.replica
-            colour = _PREFIX_COLOURS[zlib.crc32(line.replica.encode()) % len(_PREFIX_COLOURS)]
-            parts = [click.style(f"[{source}]", fg=colour)] * prefix + [line.timestamp] * timestamps
-            click.echo(" ".join([*parts, line.text]))
+            click.echo(msgspec.json.encode(line) if as_json else _shown(line, prefix=prefix, timestamps=timestamps))
             count += 1
     return count
 
@@ -44,15 +44,22 @@ async def narrate(client: AsyncClient, job: JobInfo) -> JobInfo:
     return job
 
 
+@contextlib.asynccontextmanager
+async def narrating(client: AsyncClient, job: JobInfo) -> AsyncIterator["asyncio.Task[JobInfo]"]:
+    """Narrate while the block lasts."""
+    task = asyncio.create_task(narrate(client, job))
+    try:
+        yield task
+    finally:
+        task.cancel()
+        await asyncio.gather(task, return_exceptions=True)
+
+
 async def follow(client: AsyncClient, job: JobInfo, logs: AsyncGenerator[LogLine, None], **style: bool) -> int:
     """Returns the job's exit code."""
-    narrating = asyncio.create_task(narrate(client, job))
-    try:
+    async with narrating(client, job) as ended:
         await print_logs(logs, **style)
-        return conclude(await narrating, with_last_lines=False)
-    finally:
-        narrating.cancel()
-        await asyncio.gather(narrating, return_exceptions=True)
+        return conclude(await ended, with_last_lines=False)
 
 
 def conclude(job: JobInfo, *, with_last_lines: bool) -> int:
@@ -61,3 +68,11 @@ def conclude(job: JobInfo, *, with_last_lines: bool) -> int:
         for line in job.first_failure.last_lines:
             note(f"  [{job.first_failure.replica}] {plain(line)}")
     return job.exit_code or 0
+
+
+def _shown(line: LogLine, *, prefix: bool, timestamps: bool) -> str:
+    source = f"{line.replica}/{line.container}" if line.container else line.replica
+    colour = _PREFIX_COLOURS[zlib.crc32(line.replica.encode()) % len(_PREFIX_COLOURS)]
+    # A progress bar goes back to the start of its line, and would write over the prefix.
+    text = line.text.rstrip("\r").rpartition("\r")[2] if prefix or timestamps else line.text
+    return " ".join([*[click.style(f"[{source}]", fg=colour)] * prefix, *[line.timestamp] * timestamps, text])

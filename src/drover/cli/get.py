@@ -1,53 +1,53 @@
 import click
+import msgspec
 
-from drover.cli.output import headline, output_option, plain, print_data, print_table, span, state
+from drover.cli.flags import job_argument
+from drover.cli.output import headline, note, output_option, plain, portion, print_data, print_table, span, state
 from drover.cli.session import with_client
-from drover.sdk import AsyncClient, JobInfo
+from drover.model.cards import Grant
+from drover.sdk import AsyncClient, EventInfo, JobInfo
+
+_CLOCK = "%Y-%m-%d %H:%M:%S"
 
 
 @click.command()
-@click.argument("name", metavar="JOB")
+@job_argument("words", metavar="[KIND] JOB", nargs=-1, required=True)
+@click.option("-e", "--events", "with_events", is_flag=True, help="Add the Events of the job and its pods.")
 @output_option
 @with_client
-async def command(client: AsyncClient, name: str, output: str | None) -> None:
-    """Show what a job is doing and why, its replicas with their cards, and what has failed.
+async def command(client: AsyncClient, words: tuple[str, ...], with_events: bool, output: str | None) -> None:
+    """Show what a job is doing and why, its timeline, its replicas with their cards, and what has failed.
 
     \b
     Examples:
       drover get ddp
-      drover get pytorchjob/ddp -o json
+      drover get pytorchjob ddp --events
+      drover get ddp -o json
     """
-    job = await client.get(name)
+    if len(words) > 2:
+        raise click.UsageError("Name one job. For several: drover list")
+    job = await client.get(words[-1] if len(words) == 1 or words[0] in ("job", "jobs") else "/".join(words))
+    events = await client.events(job) if with_events else []
     if output:
-        print_data(job, output)
+        print_data(msgspec.to_builtins(job) | ({"events": events} if with_events else {}), output)
         return
     click.echo(f"{job.kind} {click.style(job.name, bold=True)} in namespace {job.namespace}")
     click.echo(headline(job))
     click.echo(_history(job))
     if job.tensorboard:
-        click.echo(f"TensorBoard: kubectl port-forward -n {job.namespace} service/{job.tensorboard} 6006")
-    if job.replicas:
-        click.echo()
-        print_table(
-            ("REPLICA", "STATE", "NODE", "CARDS", "RESTARTS", "EXIT", "POD"),
-            (
-                (
-                    r.name,
-                    state(r.state),
-                    r.node,
-                    ",".join(str(card.index) for card in r.cards),
-                    r.restarts,
-                    r.exit_code,
-                    r.pod,
-                )
-                for r in job.replicas
-            ),
-        )
+        where = "" if job.namespace == client.default_namespace else f" -n {job.namespace}"
+        click.echo(f"TensorBoard: drover tensorboard{where} {job.name}")
+    _print_replicas(job)
+    _print_timeline(job)
     _print_failures(job)
+    if with_events:
+        _print_events(events)
 
 
 def _history(job: JobInfo) -> str:
-    parts = [f"Submitted {span(job.created_at)} ago"]
+    terms = {"by": job.submitter, "to queue": job.queue, "with priority": job.priority_class}
+    said = "".join(f" {words} {plain(value)}" for words, value in terms.items() if value)
+    parts = [f"Submitted {span(job.created_at)} ago{said}"]
     if job.started_at and job.ended_at:
         parts.append(f"ended after {span(job.started_at, job.ended_at)}")
     if job.attempt > 1:
@@ -55,6 +55,46 @@ def _history(job: JobInfo) -> str:
     if job.retries:
         parts.append(f"retries spent: {job.retries}")
     return "; ".join(parts) + "."
+
+
+def _print_replicas(job: JobInfo) -> None:
+    rows = [
+        (r.name, state(r.state), r.node, ",".join(map(_card, r.cards)), r.restarts, r.exit_code, r.pod)
+        for r in job.replicas
+    ]
+    if rows:
+        click.echo()
+        print_table(("REPLICA", "STATE", "NODE", "CARDS", "RESTARTS", "EXIT", "POD"), rows)
+
+
+def _card(grant: Grant) -> str:
+    return f"{grant.index}:{portion(grant.memory_mib, grant.compute)}" if grant.memory_mib else str(grant.index)
+
+
+def _print_timeline(job: JobInfo) -> None:
+    ends = [*(moment.at for moment in job.timeline[1:]), None]
+    rows = [
+        (
+            moment.at.astimezone().strftime(_CLOCK),
+            span(moment.at, end) if end or not job.state.ended else "",
+            f"{state(moment.what)} {plain(moment.detail)}",
+        )
+        for moment, end in zip(job.timeline, ends, strict=True)
+    ]
+    click.echo()
+    print_table(("TIME", "FOR", "WHAT"), rows)
+
+
+def _print_events(events: list[EventInfo]) -> None:
+    if not events:
+        note("There are no Events. Kubernetes keeps them for about an hour.")
+        return
+    rows = (
+        (span(each.at), plain(each.severity), plain(each.about), plain(each.reason), plain(each.message))
+        for each in events
+    )
+    click.echo()
+    print_table(("AGO", "TYPE", "ABOUT", "REASON", "MESSAGE"), rows)
 
 
 def _print_failures(job: JobInfo) -> None:

@@ -6,11 +6,17 @@ import importlib
 import os
 import sys
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import click
 
+from drover.cli.completing import CLUSTER
+from drover.cli.flags import cluster_options
 from drover.errors import DroverError, Misconfigured
 from drover.version import VERSION
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 # Summaries stand here so that `--help` imports no command.
 SECTIONS = {
@@ -21,9 +27,20 @@ SECTIONS = {
         "logs": "Print the logs of a job's replicas.",
         "wait": "Wait for a job to end, and exit with its code.",
         "delete": "Delete jobs and their pods.",
+        "prune": "Delete jobs that ended a while ago.",
+    },
+    "Inside a job": {
+        "exec": "Run a command in a replica.",
+        "attach": "Open a shell in a replica.",
+        "cp": "Copy files to or from a replica.",
+        "port-forward": "Serve a replica's ports on this machine.",
+        "tensorboard": "Serve a job's TensorBoard on this machine.",
     },
     "Clusters": {
         "top": "Show who holds which cards.",
+        "data": "Show the data that jobs can mount.",
+        "whoami": "Show who you are, and what you may do.",
+        "completion": "Set up completion in your shell.",
         "cluster": "Run a Kubernetes cluster with simulated cards on this machine.",
     },
     "Components (the chart runs these)": {
@@ -34,6 +51,7 @@ SECTIONS = {
 }
 IN_PODS = ("reach", "fetch", "relay", "ranktable")  # Run by the containers that Drover adds to jobs, and not listed.
 EXTRAS = {"cluster": "local", "operator": "server", "scheduler": "server", "agent": "server"}
+_ALIASES = {"ls": "list", "log": "logs", "describe": "get"}
 
 
 @contextlib.contextmanager
@@ -62,8 +80,27 @@ class _Commands(click.Group):
         if cmd_name not in (*self.list_commands(ctx), *IN_PODS):
             return None
         with _quick_imports():
-            command: click.Command = importlib.import_module(f"drover.cli.{cmd_name}").command
+            command: click.Command = importlib.import_module(f"drover.cli.{cmd_name.replace('-', '_')}").command
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, names = _ALIASES.get(args[0], args[0]), self.list_commands(ctx)
+        if name not in (*names, *IN_PODS) and not ctx.resilient_parsing:
+            from drover.objects.schema import suggestion
+
+            ctx.fail(f"No such command {name!r}. {suggestion(name, names)}".rstrip())
+        if name in EXTRAS and CLUSTER in ctx.meta and not ctx.resilient_parsing:
+            ctx.fail(f"`drover {name}` takes no flag before its name.")
+        return super().resolve_command(ctx, [name, *args[1:]])
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
+        from click.shell_completion import CompletionItem
+
+        listed = (each for section in SECTIONS.values() for each in section.items())
+        commands = [CompletionItem(name, help=summary) for name, summary in listed if name.startswith(incomplete)]
+        return commands + click.Command.shell_complete(self, ctx, incomplete)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, commands in SECTIONS.items():
@@ -91,8 +128,15 @@ class _Commands(click.Group):
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(VERSION, message="drover %(version)s")
+@cluster_options
 def drover() -> None:
-    """Train on a Kubernetes cluster's accelerators."""
+    """Train on a Kubernetes cluster's accelerators.
+
+    \b
+    Examples:
+      drover submit -f job.yaml --follow
+      drover -n vision list
+    """
 
 
 def main() -> None:

@@ -8,6 +8,7 @@ import click
 import msgspec
 import yaml
 
+from drover.errors import DroverError
 from drover.sdk import JobInfo
 
 _COLOURS = {"Succeeded": "green", "Running": "cyan", "Failed": "red", "Pending": "yellow", "Restarting": "yellow"}
@@ -24,19 +25,41 @@ def print_data(value: object, form: str) -> None:
         click.echo(yaml.safe_dump(msgspec.to_builtins(value), sort_keys=False, allow_unicode=True), nl=False)
 
 
+class Table:
+    """Columns are two spaces apart and never wrapped, so `awk` and `grep` can read them. They only ever widen."""
+
+    def __init__(self, header: Sequence[str], *, indent: str = "") -> None:
+        self._unprinted, self._indent = [header], indent
+        self._widths = [0] * len(header)
+
+    def print(self, rows: Iterable[Sequence[object]]) -> None:
+        table = [*self._unprinted, *([str(cell) if cell not in (None, "") else "-" for cell in row] for row in rows)]
+        if table:
+            columns = zip(self._widths, zip(*table, strict=True), strict=True)
+            self._widths = [max(width, *map(_width, set(cells))) for width, cells in columns]
+            click.echo("\n".join(map(self._line, table)))
+        self._unprinted = []
+
+    def _line(self, row: Sequence[str]) -> str:
+        padded = [cell + " " * (width - _width(cell)) for cell, width in zip(row, self._widths, strict=True)]
+        return self._indent + "  ".join(padded).rstrip()
+
+
+def _width(cell: str) -> int:
+    return len(click.unstyle(cell) if "\x1b" in cell else cell)
+
+
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, indent: str = "") -> None:
-    """Columns are two spaces apart and never wrapped, so `awk` and `grep` can read them."""
-    table = [header, *([str(cell) if cell not in (None, "") else "-" for cell in row] for row in rows)]
-    widths = [max(len(click.unstyle(row[column])) for row in table) for column in range(len(header))]
-    padded = (
-        "  ".join(cell + " " * (width - len(click.unstyle(cell))) for cell, width in zip(row, widths, strict=True))
-        for row in table
-    )
-    click.echo("\n".join(indent + line.rstrip() for line in padded))
+    Table(header, indent=indent).print(rows)
 
 
 def note(message: str) -> None:
     click.echo(message, err=True)
+
+
+def complain(error: DroverError) -> None:
+    """Of an error that does not end the command."""
+    note(f"{click.style('warning:', fg='yellow')} {plain(error.message)}")
 
 
 def plain(text: str) -> str:
@@ -46,6 +69,23 @@ def plain(text: str) -> str:
 
 def state(name: str) -> str:
     return click.style(str(name), fg=_COLOURS.get(name))
+
+
+def memory(mib: int) -> str:
+    return f"{mib / 1024:.1f}".removesuffix(".0") + "Gi" if mib >= 1024 else f"{mib}Mi"
+
+
+def portion(memory_mib: int, compute: int) -> str:
+    """Of a share: `4Gi`, or `4Gi+30%` if its compute is limited."""
+    return memory(memory_mib) + (f"+{compute}%" if compute else "")
+
+
+def cards_asked(job: JobInfo) -> str:
+    """`8`, or `2x4Gi` for shares."""
+    if job.share is None:
+        return str(job.cards)
+    percent = job.share.memory_percent
+    return f"{job.cards}x{f'{percent}%' if percent else portion(job.share.memory_mib, job.share.compute)}"
 
 
 def headline(job: JobInfo) -> str:

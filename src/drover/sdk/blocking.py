@@ -1,6 +1,7 @@
 """The SDK for code that is not async. Its event loop has a thread of its own, so it works in a notebook."""
 
 import asyncio
+import contextlib
 import functools
 import threading
 import weakref
@@ -29,6 +30,21 @@ def _iterated(
         items = method(client._async, *args, **options)  # If it is dropped half-way, its loop closes it.
         while (item := client._wait(anext(items, None))) is not None:
             yield item
+
+    functools.update_wrapper(call, method)
+    return call
+
+
+def _entered(
+    method: Callable[Concatenate[AsyncClient, P], contextlib.AbstractAsyncContextManager[T]],
+) -> Callable[Concatenate["Client", P], contextlib.AbstractContextManager[T]]:
+    @contextlib.contextmanager
+    def call(client: "Client", /, *args: P.args, **options: P.kwargs) -> Iterator[T]:
+        stack = contextlib.AsyncExitStack()
+        try:
+            yield client._wait(stack.enter_async_context(method(client._async, *args, **options)))
+        finally:
+            client._wait(stack.aclose())
 
     functools.update_wrapper(call, method)
     return call
@@ -64,6 +80,19 @@ class Client:
     wait = _waited(AsyncClient.wait)
     logs = _iterated(AsyncClient.logs)
     delete = _waited(AsyncClient.delete)
+    watch_list = _iterated(AsyncClient.watch_list)
+    events = _waited(AsyncClient.events)
+    wait_deleted = _waited(AsyncClient.wait_deleted)
+    prune = _waited(AsyncClient.prune)
+    exec = _waited(AsyncClient.exec)
+    upload = _waited(AsyncClient.upload)
+    download = _waited(AsyncClient.download)
+    forward = _entered(AsyncClient.forward)
+    tensorboard = _entered(AsyncClient.tensorboard)
+    tensorboard_url = _waited(AsyncClient.tensorboard_url)
+    data = _waited(AsyncClient.data)
+    whoami = _waited(AsyncClient.whoami)
+    names = _waited(AsyncClient.names)
     nodes = _waited(AsyncClient.nodes)
 
     def _wait(self, work: Awaitable[T]) -> T:

@@ -4,22 +4,30 @@ import asyncio
 import builtins
 import contextlib
 import os
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from datetime import datetime
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 import msgspec
 
 from drover.errors import InvalidInput, NotFound, TimedOut
 from drover.kube.client import Client as KubeClient
 from drover.kube.config import load_config
-from drover.objects.schema import InvalidField
+from drover.sdk import copying, forwarding, listing
+from drover.sdk.data import DataInfo, list_data
+from drover.sdk.entering import Command, Outcome, Place, enter
 from drover.sdk.following import follow_logs
-from drover.sdk.jobs import Found, JobInfo, describe, find, list_jobs, pods_of
+from drover.sdk.forwarding import LOOPBACK, Forward, Listener, OnError
+from drover.sdk.jobs import Found, JobInfo, describe, find, pods_of
+from drover.sdk.listing import Filters, Sieve
 from drover.sdk.logs import Choice, LogLine, read_logs, read_saved
 from drover.sdk.manifest import Document, read_file, read_manifest
+from drover.sdk.names import Things, list_names
+from drover.sdk.namespaces import Identity, identify
 from drover.sdk.nodes import NodeInfo, list_nodes
 from drover.sdk.submit import Code, submit
+from drover.sdk.timeline import EventInfo, read_events
 from drover.sdk.watching import JobWatch
 
 Manifest = str | os.PathLike[str] | bytes | Mapping[str, Any]
@@ -61,13 +69,21 @@ class AsyncClient:
         folders = {str(file): file.parent for file in files}
         return await submit(self._kube, documents, self._chosen_namespace, code, folders)
 
-    async def list(self, *, all_namespaces: bool = False) -> builtins.list[JobInfo]:
-        """Jobs of every kind, however they were made, oldest first."""
-        return [describe(found) for found in await list_jobs(self._kube, None if all_namespaces else self.namespace)]
+    async def list(self, *, replicas: bool = False, **filters: Unpack[Filters]) -> builtins.list[JobInfo]:
+        """Jobs of every kind, however they were made, oldest first. With `replicas`, each is as `get` gives it."""
+        return await listing.select(self._kube, Sieve(self.namespace, **filters), replicas=replicas)
+
+    def watch_list(self, **filters: Unpack[Filters]) -> AsyncGenerator[builtins.list[JobInfo], None]:
+        """What `list` gives, now and after each change, for ever."""
+        return listing.watch_selected(self._kube, Sieve(self.namespace, **filters))
 
     async def get(self, job: JobName) -> JobInfo:
+        return await listing.examine(self._kube, await self._find(job))
+
+    async def events(self, job: JobName) -> builtins.list[EventInfo]:
+        """Of the job and its pods, oldest first."""
         found = await self._find(job)
-        return describe(found, await pods_of(self._kube, found))
+        return await read_events(self._kube, found.stored.metadata, await pods_of(self._kube, found))
 
     async def watch(self, job: JobName) -> AsyncGenerator[JobInfo, None]:
         """The job now and after each change, until it has ended. NotFound if it is deleted before that."""
@@ -93,6 +109,11 @@ class AsyncClient:
             raise TimedOut(f"Job {last.name} is still {last.state} after {timeout:g} s.", last.message)
         return last
 
+    async def wait_deleted(self, job: JobName) -> None:
+        async with JobWatch(self._kube, await self._find(job), with_pods=False) as watch:
+            while not watch.is_deleted:
+                await watch.news()
+
     async def logs(
         self,
         job: JobName,
@@ -102,15 +123,15 @@ class AsyncClient:
         container: str | None = None,
         tail: int | None = None,
         attempt: int | None = None,
+        since: datetime | None = None,
     ) -> AsyncGenerator[LogLine, None]:
         """Lines of all replicas, or of one such as `worker-0`; `tail` counts for each.
 
         With `follow`, lines come as they are written until the job ends; otherwise they are in order of time.
         With `attempt`, they are the tails that were saved when a replica of that attempt was lost.
         """
-        found, choice = await self._find(job), Choice(replica=replica, container=container, tail=tail)
-        with contextlib.suppress(InvalidField):
-            choice.check(found.kind.read(found.stored))
+        found = await self._find(job)
+        choice = Choice(replica=replica, container=container, tail=tail, since=since).within(found)
         if attempt is not None:
             for line in await read_saved(self._kube, found, choice, attempt):
                 yield line
@@ -126,6 +147,78 @@ class AsyncClient:
             meta = stored.metadata
             await self._kube.delete(kind.resource, meta.name, namespace=meta.namespace, uid=meta.uid)
         return [describe(each) for each in found.values()]
+
+    async def prune(
+        self, older_than: float, *, dry_run: bool = False, **filters: Unpack[Filters]
+    ) -> builtins.list[JobInfo]:
+        """Delete jobs that ended so many seconds ago. In any other of the `states`, age counts from the submit."""
+        filters["states"] = filters.get("states") or ("Succeeded", "Failed")
+        return await listing.prune(self._kube, Sieve(self.namespace, **filters), older_than, dry_run=dry_run)
+
+    async def enter(self, job: JobName, *, replica: str | None = None, container: str | None = None) -> Place:
+        """Wait until a replica runs, by default the first. The place that this returns can stream commands."""
+        return await enter(self._kube, await self._find(job), replica, container)
+
+    async def exec(
+        self,
+        job: JobName,
+        command: Command,
+        *,
+        replica: str | None = None,
+        container: str | None = None,
+        stdin: bytes | None = None,
+    ) -> Outcome:
+        """Run a command in a replica, once that runs. A command that fails is returned, not raised."""
+        return await (await self.enter(job, replica=replica, container=container)).run(command, stdin)
+
+    async def upload(
+        self, job: JobName, local: str | Path, remote: str, *, replica: str | None = None, container: str | None = None
+    ) -> str:
+        """Copy a file or a folder as `cp -r` does, and return where it is."""
+        return await copying.upload(await self.enter(job, replica=replica, container=container), Path(local), remote)
+
+    async def download(
+        self, job: JobName, remote: str, local: str | Path, *, replica: str | None = None, container: str | None = None
+    ) -> Path:
+        return await copying.download(await self.enter(job, replica=replica, container=container), remote, local)
+
+    @contextlib.asynccontextmanager
+    async def forward(
+        self,
+        job: JobName,
+        port: int,
+        *,
+        replica: str | None = None,
+        local_port: int | None = None,
+        host: str = LOOPBACK,
+        on_error: OnError | None = None,
+    ) -> AsyncIterator[Forward]:
+        """Serve a replica's port on this machine while the block lasts: on the same number here, if that is free."""
+        found, listener = await self._find(job), Listener(host, local_port, on_error)
+        async with forwarding.forward_replica(self._kube, found, port, replica, listener) as forward:
+            yield forward
+
+    @contextlib.asynccontextmanager
+    async def tensorboard(
+        self, job: JobName, *, local_port: int | None = None, host: str = LOOPBACK, on_error: OnError | None = None
+    ) -> AsyncIterator[Forward]:
+        """As `forward`, for the job's TensorBoard."""
+        found, listener = await self._find(job), Listener(host, local_port, on_error)
+        async with forwarding.forward_tensorboard(self._kube, found, listener) as forward:
+            yield forward
+
+    async def tensorboard_url(self, job: JobName) -> str | None:
+        """Its address on a node, if its Service has a NodePort."""
+        return await forwarding.tensorboard_url(self._kube, await self._find(job))
+
+    async def data(self, *, all_namespaces: bool = False) -> builtins.list[DataInfo]:
+        return await list_data(self._kube, None if all_namespaces else self.namespace)
+
+    async def whoami(self) -> Identity:
+        return await identify(self._kube, self.namespace)
+
+    async def names(self, things: Things) -> builtins.list[str]:
+        return await list_names(self._kube, things, self.namespace)
 
     async def nodes(self) -> builtins.list[NodeInfo]:
         return await list_nodes(self._kube, self.namespace)

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -16,26 +16,26 @@ from drover.kinds.kind import Kind
 from drover.kinds.table import KINDS
 from drover.kube.client import Client, Selection
 from drover.kube.errors import NotServed
-from drover.model.cards import Grant, cards_needed
+from drover.model.cards import GIB, Demand, cards_needed
 from drover.model.job import Job
 from drover.model.progress import Failure, Progress, State
-from drover.objects.assignment import read_assignment
 from drover.objects.demands import read_demands, template_containers
-from drover.objects.jobpods import JobPod, replica_selector
+from drover.objects.jobpods import replica_selector
 from drover.objects.jobs import JobObject, read_progress
 from drover.objects.meta import Wire
 from drover.objects.resources import PODS
-from drover.objects.schema import InvalidField, suggestion
+from drover.objects.schema import suggestion
+from drover.objects.terms import read_terms
+from drover.sdk.replicas import ReplicaInfo, ReplicaPod, describe_replica
+from drover.sdk.timeline import Moment, timeline
 
 
-class ReplicaInfo(Wire, kw_only=True):
-    name: str  # Such as `worker-0`.
-    pod: str
-    state: str
-    restarts: int
-    cards: list[Grant]
-    node: str | None = None
-    exit_code: int | None = None
+class Share(Wire, kw_only=True):
+    """Of one card. Its memory is in MiB, or in percent."""
+
+    memory_mib: int = 0
+    memory_percent: int = 0
+    compute: int = 0
 
 
 class JobInfo(Wire, kw_only=True):
@@ -49,7 +49,12 @@ class JobInfo(Wire, kw_only=True):
     message: str
     uid: str
     size: int  # Replicas that it asks for.
-    cards: int  # Cards that it asks for.
+    cards: int  # Cards that it asks for. A share counts as one.
+    share: Share | None = None  # What it asks of each, unless that is all of it.
+    queue: str | None = None
+    priority_class: str | None = None
+    submitter: str | None = None
+    labels: dict[str, str] = field(default_factory=dict)
     attempt: int
     retries: int
     created_at: datetime | None
@@ -59,8 +64,14 @@ class JobInfo(Wire, kw_only=True):
     tensorboard: str | None = None  # The name of its Service.
     first_failure: Failure | None = None
     earlier_failures: list[Failure] = field(default_factory=list)
-    replicas: list[ReplicaInfo] = field(default_factory=list)  # Filled in by `get` alone.
+    replicas: list[ReplicaInfo] = field(default_factory=list)  # Filled in by `get`, and by `list` if asked.
+    timeline: list[Moment] = field(default_factory=list)  # Likewise.
     warnings: list[str] = field(default_factory=list)  # Filled in by `submit` alone.
+
+    @property
+    def cards_held(self) -> int:
+        """By the replicas that are filled in."""
+        return sum(len(replica.cards) for replica in self.replicas if replica.holds_cards)
 
 
 class Found(NamedTuple):
@@ -70,20 +81,29 @@ class Found(NamedTuple):
     def pods(self) -> Selection:
         return Selection(self.stored.metadata.namespace, replica_selector(self.stored.metadata.uid))
 
+    def job(self) -> Job[Any] | None:
+        """None if it is invalid. The operator says what is wrong with it."""
+        try:
+            return self.kind.read(self.stored)
+        except InvalidInput:
+            return None
 
-async def list_jobs(client: Client, namespace: str | None) -> list[Found]:
-    """Oldest first."""
-    found = await _from_each(KINDS, lambda kind: client.list(kind.resource, Selection(namespace), into=JobObject))
+
+async def list_jobs(
+    client: Client, namespace: str | None, *, kinds: Sequence[Kind[Any]] = KINDS, labels: str = ""
+) -> list[Found]:
+    selection = Selection(namespace, labels)
+    return oldest_first(await from_each(kinds, lambda kind: client.list(kind.resource, selection, into=JobObject)))
+
+
+def oldest_first(found: Iterable[Found]) -> list[Found]:
     return sorted(found, key=lambda each: (each.stored.metadata.creation_timestamp, each.stored.metadata.key))
 
 
 async def find(client: Client, name: str, namespace: str) -> Found:
     """`name` is bare, or `KIND/NAME` where two kinds have a job of that name."""
     written_kind, _, name = name.rpartition("/")
-    kinds = [kind for kind in KINDS if not written_kind or written_kind.lower() in _spellings(kind)]
-    if not kinds:
-        known = [kind.resource.kind.lower() for kind in KINDS]
-        raise InvalidInput(f"{written_kind!r} is not a kind of job.", f"The kinds are {', '.join(known)}.")
+    kinds = [kind_named(written_kind)] if written_kind else KINDS
 
     async def get(kind: Kind[Any]) -> list[JobObject]:
         try:
@@ -93,7 +113,7 @@ async def find(client: Client, name: str, namespace: str) -> Found:
         except NotFound:
             return []
 
-    found = await _from_each(kinds, get)
+    found = await from_each(kinds, get)
     if len(found) > 1:
         choices = " or ".join(f"{each.kind.resource.kind.lower()}/{name}" for each in found)
         raise Conflict(f"Namespace {namespace} has {len(found)} jobs named {name}.", f"Say which: {choices}")
@@ -102,15 +122,38 @@ async def find(client: Client, name: str, namespace: str) -> Found:
     return found[0]
 
 
-async def pods_of(client: Client, found: Found) -> list[JobPod]:
-    return sorted(await client.list(PODS, found.pods(), into=JobPod), key=lambda pod: pod.replica)
+def kind_named(written: str) -> Kind[Any]:
+    """By any name that kubectl takes, or without its `job`: `pytorch`."""
+    for kind in KINDS:
+        if {written.lower(), f"{written.lower()}job"} & set(_spellings(kind)):
+            return kind
+    known = [kind.resource.kind.lower() for kind in KINDS]
+    hint = f"{suggestion(written, known)} The kinds are {', '.join(known)}."
+    raise InvalidInput(f"{written!r} is not a kind of job.", hint.lstrip())
 
 
-def describe(found: Found, pods: Sequence[JobPod] = ()) -> JobInfo:
-    meta, progress = found.stored.metadata, _progress(found)
-    job: Job[Any] | None = None
-    with contextlib.suppress(InvalidField):  # The operator says what is wrong with it.
-        job = found.kind.read(found.stored)
+def replica_named(found: Found, written: str) -> str:
+    """`written` is a replica such as `Worker-0`, its rank, or the name of its pod."""
+    if (job := found.job()) is None:
+        return written.lower()
+    for rank, replica in enumerate(job.members()):
+        if written.lower() in (str(replica), str(rank), found.kind.pod_name(job, replica)):
+            return str(replica)
+    replicas = [str(replica) for replica in job.members()]
+    listed = ", ".join(replicas[:8]) + (", ..." if len(replicas) > 8 else "")
+    hint = f"{suggestion(written, replicas)} It has {listed}."
+    raise NotFound(f"Job {job.name} has no replica {written}.", hint.lstrip())
+
+
+async def pods_of(client: Client, found: Found) -> list[ReplicaPod]:
+    return sorted(await client.list(PODS, found.pods(), into=ReplicaPod), key=lambda pod: pod.replica)
+
+
+def describe(found: Found, pods: Sequence[ReplicaPod] | None = None, *, usual_queue: str | None = None) -> JobInfo:
+    meta, progress, job = found.stored.metadata, _progress(found), found.job()
+    terms = read_terms(meta.annotations, meta.labels)
+    cards, share = _cards(job) if job else (0, None)
+    chief = next(job.members(), None) if job and pods else None
     return JobInfo(
         name=meta.name,
         namespace=meta.namespace,
@@ -120,7 +163,12 @@ def describe(found: Found, pods: Sequence[JobPod] = ()) -> JobInfo:
         message=progress.message,
         uid=meta.uid,
         size=job.size if job else 0,
-        cards=_cards(job) if job else 0,
+        cards=cards,
+        share=share,
+        queue=(job.gang.queue if job else "") or terms.queue or usual_queue,
+        priority_class=(job.gang.priority_class if job else "") or None,
+        submitter=terms.submitter or None,
+        labels=meta.labels,
         attempt=progress.attempt.number,
         retries=progress.retries,
         created_at=meta.creation_timestamp,
@@ -130,7 +178,8 @@ def describe(found: Found, pods: Sequence[JobPod] = ()) -> JobInfo:
         tensorboard=tensorboard.service_name(meta),
         first_failure=progress.first_failure,
         earlier_failures=progress.earlier_failures,
-        replicas=[_describe_replica(pod, progress) for pod in pods],
+        replicas=[describe_replica(pod, progress, chief) for pod in pods or ()],
+        timeline=[] if pods is None else timeline(meta, progress, pods),
     )
 
 
@@ -141,9 +190,7 @@ def not_installed(what: str) -> Misconfigured:
     )
 
 
-async def _from_each(
-    kinds: Sequence[Kind[Any]], read: Callable[[Kind[Any]], Awaitable[list[JobObject]]]
-) -> list[Found]:
+async def from_each(kinds: Sequence[Kind[Any]], read: Callable[[Kind[Any]], Awaitable[list[JobObject]]]) -> list[Found]:
     """A kind that is not installed, or that the user may not read, hides no other."""
     answers = await asyncio.gather(*map(read, kinds), return_exceptions=True)
     errors = [answer for answer in answers if isinstance(answer, BaseException)]
@@ -165,7 +212,7 @@ async def _where_else(client: Client, name: str, namespace: str) -> str:
             return hint
         if re.fullmatch(r"[-.a-z0-9]+", name):
             named = Selection(fields=f"metadata.name={name}")
-            for other in await _from_each(KINDS, lambda kind: client.list(kind.resource, named, into=JobObject)):
+            for other in await from_each(KINDS, lambda kind: client.list(kind.resource, named, into=JobObject)):
                 return f"There is one in another namespace: add -n {other.stored.metadata.namespace}"
     return "To see all jobs: drover list -A"
 
@@ -184,11 +231,18 @@ def _progress(found: Found) -> Progress:
     return msgspec.structs.replace(Progress.new(), state=state, reason=reason, message=message)
 
 
-def _cards(job: Job[Any]) -> int:
-    return sum(
-        role.replicas * sum(cards_needed(read_demands(*template_containers(role.template))).values())
-        for role in job.roles.values()
-    )
+def _cards(job: Job[Any]) -> tuple[int, Share | None]:
+    try:
+        asked = [(role.replicas, read_demands(*template_containers(role.template))) for role in job.roles.values()]
+    except InvalidInput:
+        return 0, None
+    count = sum(replicas * sum(cards_needed(demands).values()) for replicas, demands in asked)
+    return count, next((_share(demand) for _, demands in asked for demand in demands if demand.shared), None)
+
+
+def _share(demand: Demand) -> Share:
+    memory = demand.memory_mib or demand.memory_units * GIB  # The usual unit; only its node knows of another.
+    return Share(memory_mib=memory, memory_percent=demand.memory_percent, compute=demand.compute)
 
 
 def _exit_code(progress: Progress) -> int | None:
@@ -198,33 +252,3 @@ def _exit_code(progress: Progress) -> int | None:
     if failure is None or not progress.message.startswith(failure.message):
         return 1  # It failed for another reason, such as its deadline, after that replica was retried.
     return failure.exit_code if failure.exit_code in range(1, 256) else 1
-
-
-def _describe_replica(pod: JobPod, progress: Progress) -> ReplicaInfo:
-    assignment = read_assignment(pod.metadata.annotations) or {}
-    state, exit_code = _outcome(pod, progress)
-    return ReplicaInfo(
-        name=str(pod.replica),
-        pod=pod.metadata.name,
-        state=state,
-        restarts=sum(status.restart_count for status in pod.containers),
-        cards=sorted({grant for grants in assignment.values() for grant in grants}, key=lambda grant: grant.index),
-        node=pod.spec.node_name or None,
-        exit_code=exit_code,
-    )
-
-
-def _outcome(pod: JobPod, progress: Progress) -> tuple[str, int | None]:
-    """Once its attempt is over, a pod's own status tells mostly of how the operator stopped it."""
-    failure, ended = progress.first_failure, pod.main.state.terminated if pod.main else None
-    is_over = progress.state.ended or pod.attempt != progress.attempt.number
-    was_first = failure is not None and (failure.pod, failure.attempt) == (pod.metadata.name, pod.attempt)
-    if is_over and failure and was_first and progress.state is not State.SUCCEEDED:
-        return "Failed", failure.exit_code
-    if pod.is_leaving or (is_over and not pod.has_ended):
-        return "Stopping", None
-    if is_over and pod.status.reason == "DeadlineExceeded":
-        return "Stopped", None
-    if pod.status.phase == "Pending" and pod.spec.node_name:
-        return "Starting", None
-    return pod.status.phase, ended.exit_code if ended and pod.has_ended else None

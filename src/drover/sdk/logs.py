@@ -4,18 +4,18 @@ import asyncio
 import contextlib
 import heapq
 from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Self
 
 from drover.errors import InvalidInput, NotFound, Unreachable
 from drover.kube.client import Client
-from drover.model.job import Job
 from drover.objects.jobpods import JobPod
 from drover.objects.loglines import read_line
+from drover.objects.meta import timestamp
 from drover.objects.resources import CONFIG_MAPS
-from drover.objects.schema import suggestion
 from drover.objects.tails import SavedTails
-from drover.sdk.jobs import Found, describe, pods_of
+from drover.sdk.jobs import Found, describe, pods_of, replica_named
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,13 +34,11 @@ class Choice:
     replica: str | None = None
     container: str | None = None  # By default the main one, and any init container that has failed.
     tail: int | None = None
+    since: datetime | None = None
 
-    def check(self, job: Job[Any]) -> None:
-        replicas = [str(replica) for replica in job.members()]
-        if self.replica is not None and self.replica.lower() not in replicas:
-            listed = ", ".join(replicas[:8]) + (", ..." if len(replicas) > 8 else "")
-            hint = suggestion(self.replica, replicas)
-            raise NotFound(f"Job {job.name} has no replica {self.replica}.", f"{hint} It has {listed}.".lstrip())
+    def within(self, found: Found) -> Self:
+        """With the replica under its proper name. NotFound if the job has no such."""
+        return self if self.replica is None else replace(self, replica=replica_named(found, self.replica))
 
     def check_container(self, pods: Iterable[JobPod]) -> None:
         names = {each.name for pod in pods for each in pod.status.all_containers}
@@ -65,7 +63,8 @@ class Choice:
         return [status.name for status in chosen if status.has_run]
 
     def params(self) -> dict[str, str]:
-        return {} if self.tail is None else {"tailLines": str(self.tail)}
+        params = {} if self.tail is None else {"tailLines": str(self.tail)}
+        return params | ({"sinceTime": timestamp(self.since)} if self.since else {})
 
 
 async def read_logs(client: Client, found: Found, choice: Choice) -> AsyncGenerator[LogLine, None]:
@@ -107,7 +106,8 @@ async def read_saved(client: Client, found: Found, choice: Choice, attempt: int)
         tail = saved.lines(replica)
         start = 0 if choice.tail is None else max(len(tail) - choice.tail, 0)
         lines += [LogLine(replica, text, stamp, attempt) for stamp, text in tail[start:]]
-    return sorted(lines, key=lambda line: line.timestamp)
+    since = timestamp(choice.since).removesuffix("Z") if choice.since else ""
+    return sorted((line for line in lines if line.timestamp >= since), key=lambda line: line.timestamp)
 
 
 async def read_container(
