@@ -10,6 +10,7 @@ PROFILES = {
     "default": ["--node=v100-32g:8", "--node=v100-32g:8"],
     "shares": ["--node=t4:1", "--node=v100-32g:8", "--node=a100-80g:2"],
     "ascend": ["--node=ascend910b", "--node=ascend910b", "--node=t4:1"],
+    "ascend-16": ["--node=ascend910b:16", "--node=ascend910b:16"],
     "extender": ["--extender", "--node=t4:1", "--node=v100-32g:8"],
 }
 
