@@ -8,35 +8,63 @@ from msgspec.structs import replace
 
 from drover.engine import remedies
 from drover.engine.asks import Ask, choose, smallest_first
+from drover.engine.distance import explain_distance, is_exacting
 from drover.engine.eligibility import Mask, Rule
+from drover.engine.lacks import Lack, card_lack
+from drover.engine.members import confines_of, seated
 from drover.engine.nodes import NodeTable
 from drover.engine.room import Need, Shortage, Supply
 from drover.engine.wording import agreeing, counted, listed, needs, offered, whole
 from drover.model.nodes import CORDON, POD_SLOTS, Rules
-from drover.model.pods import Shape
+from drover.model.pods import Pod, Shape
 from drover.model.reasons import Code, Reason
+
+_NO_WAY = "but no way to fit all was found"
 
 
 def explain(nodes: NodeTable, ask: Ask) -> Reason:
+    members = [] if ask.gang.key.lone else seated(nodes, ask.gang)
+    with nodes.confined(confines_of(nodes, members) if members else None):
+        need = _nearest_to_fitting(nodes, ask) if ask.missing.pods else {ask.ready[0].shape: 1}
+        reason = (
+            _exacting(nodes, ask, need, members) if is_exacting(ask) else _never(nodes, need) or _not_now(nodes, need)
+        )
+    if reason is None:
+        pods, kinds = counted(sum(need.values()), "pod"), f" of {len(need)} kinds; each kind fits alone"
+        reason = Reason(Code.FRAGMENTED, f"Needs room for {pods}{kinds if len(need) > 1 else ''}, {_NO_WAY}.")
     if not ask.missing.pods:
-        reason = _explain(nodes, {ask.ready[0].shape: 1})
         return Reason(reason.code, f"Has its minimum of pods; the next one n{reason.message[1:]}")
+    return reason
 
-    # Where the gang has a choice of members, speak of those that come nearest to fitting.
+
+def _nearest_to_fitting(nodes: NodeTable, ask: Ask) -> Need:
+    """Where the gang has a choice of members, those are the ones to speak of."""
     pods = smallest_first(ask.ready)
     if len(pods) > ask.missing.pods:
         rooms = (Supply(nodes).room, Supply(nodes, emptied=True).room, lambda _: math.inf)
         pods = next(filter(None, (choose(pods, ask.missing, room) for room in rooms)))
-    return _explain(nodes, Counter(pod.shape for pod in pods))
+    return Counter(pod.shape for pod in pods)
 
 
-def _explain(nodes: NodeTable, need: Need) -> Reason:
-    """Every message starts with `Needs`."""
+def _exacting(nodes: NodeTable, ask: Ask, need: Need, members: list[Pod]) -> Reason:
+    """The usual remedies are dropped, since the trials behind them know nothing of the network."""
+    if reason := _never(nodes, need):
+        return replace(reason, remedy="")
+    if reason := explain_distance(Supply(nodes, emptied=True), ask, members):
+        return reason
+    if reason := _not_now(nodes, need):
+        return replace(reason, remedy="")
+    message = f"Needs {counted(sum(need.values()), 'pod')} placed as its network rules and subgroups say, {_NO_WAY}."
+    return explain_distance(Supply(nodes), ask, members) or Reason(Code.TOPOLOGY, message)
+
+
+def _never(nodes: NodeTable, need: Need) -> Reason | None:
+    """Why no amount of waiting will do. Here and below, every message starts with `Needs`."""
     now, ever = Supply(nodes), Supply(nodes, emptied=True)
     if not nodes.present.any():
         return Reason(Code.NEVER_FITS, "Needs a node; the cluster has none.")
     if lack := _lack(ever, need, nodes.present):
-        return Reason(Code.NEVER_FITS, f"{lack}.", remedies.fewer_cards(ever, need))
+        return Reason(Code.NEVER_FITS, f"{lack}.", remedies.less(ever, need))
 
     for shape in need:
         if not nodes.eligibility(shape.rules).allowed.any():
@@ -44,20 +72,36 @@ def _explain(nodes: NodeTable, need: Need) -> Reason:
             return Reason(_blame(nodes, need), message, remedies.fewer_rules(now, need))
     if lack := _lack(ever, need):
         return Reason(_blame(nodes, need), f"{lack}.", remedies.fewer_rules(now, need))
+    return None
 
+
+def _not_now(nodes: NodeTable, need: Need) -> Reason | None:
+    now = Supply(nodes)
+    if lack := _card_lack(now, need):
+        remedy = remedies.less(now, need) or remedies.fewer_rules(now, need)
+        return Reason(Code.FRAGMENTED if lack.scattered else Code.CAPACITY, f"Needs {lack.needs}; {lack.has}.", remedy)
     if shortage := now.shortage(need):
         return Reason(Code.CAPACITY, f"{_too_little(now, shortage)}.", remedies.fewer_rules(now, need))
     if crowded := now.crowded(need):
         code = Code.CONSTRAINT if _ports_alone(now, crowded, need[crowded]) else Code.FRAGMENTED
-        remedy = remedies.fewer_cards(now, need) or remedies.fewer_rules(now, need)
+        remedy = remedies.less(now, need) or remedies.fewer_rules(now, need)
         return Reason(code, f"{_too_scattered(now, crowded, need[crowded])}.", remedy)
-    pods = counted(sum(need.values()), "pod")
-    message = f"Needs room for {pods} of {len(need)} kinds; each kind fits alone, but no way to fit all was found."
-    return Reason(Code.FRAGMENTED, message)
+    return None
+
+
+def _card_lack(supply: Supply, need: Need, among: Mask | None = None) -> Lack | None:
+    for shape, count in need.items():
+        if supply.nodes.stock.matters(shape.demands):
+            allowed = supply.nodes.eligibility(shape.rules).allowed if among is None else among
+            if lack := card_lack(supply, shape, count, allowed, _where(supply.nodes, allowed, {shape: count})):
+                return lack._replace(has=lack.has + _faults(supply, shape.demands[0].resource, allowed))
+    return None
 
 
 def _lack(supply: Supply, need: Need, among: Mask | None = None) -> str | None:
     """On empty nodes, a pod that is too large for any is a plainer thing to say than a sum."""
+    if lack := _card_lack(supply, need, among):
+        return f"Needs {lack.needs}; {lack.has}"
     crowded = supply.crowded(need, among)
     shortage = supply.shortage(need, among)
     if shortage and not (crowded and supply.room(crowded, among) == 0 and supply.of(shortage.resource).any()):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from drover.engine.eligibility import Domains, Mask, NodeIndex
 from drover.engine.host import Host
 from drover.model.network import HyperNode, Nearness
 from drover.model.nodes import NODE_NAME, Requirement, Rules, Toleration
+
+_MOST_LADDERS_CACHED = 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +38,7 @@ class Network:
         self._labels: tuple[str, ...] = ()
         self._hypernodes: dict[str, HyperNode] = {}
         self._tiers: list[Tier] | None = None
+        self._ladders: dict[Nearness, list[Tier]] = {}
 
     def set_labels(self, labels: Sequence[str]) -> None:
         """Nearest first."""
@@ -55,17 +58,24 @@ class Network:
 
     def forget(self) -> None:
         self._tiers = None
+        self._ladders.clear()
 
     def tiers(self, present: Mask) -> list[Tier]:
         """Nearest first, and only those that have a node."""
         if self._tiers is None:
-            by_label = (self._label_tier(key, number, present) for number, key in enumerate(self._labels, 1))
-            tiers = self._hypernode_tiers(present) if self._hypernodes else by_label
+            tiers = self._hypernode_tiers(present) if self._hypernodes else self._label_tiers(present)
             self._tiers = [tier for tier in tiers if tier.domains.any()]
         return self._tiers
 
     def ladder(self, nearness: Nearness, present: Mask) -> list[Tier]:
         """The tiers that a gang tries in turn. Under a hard limit, the last is that limit."""
+        if nearness not in self._ladders:
+            if len(self._ladders) >= _MOST_LADDERS_CACHED:
+                self._ladders.clear()
+            self._ladders[nearness] = self._ladder(nearness, present)
+        return self._ladders[nearness]
+
+    def _ladder(self, nearness: Nearness, present: Mask) -> list[Tier]:
         tiers = self.tiers(present)
         if nearness.tier_name:
             position = next((at for at, tier in enumerate(tiers) if nearness.tier_name in tier.names), None)
@@ -75,10 +85,21 @@ class Network:
             if not named.domains.any():
                 return [] if nearness.hard else tiers
             nearer = [tier for tier in tiers if named.holds(tier)]
-            wider = [] if nearness.hard else [tier for tier in tiers if not named.holds(tier)]
-            return [*nearer, named, *wider]
+            return [*nearer, named, *(() if nearness.hard else tiers[len(nearer) :])]
         if nearness.hard and nearness.tier is not None:
             return [tier for tier in tiers if (tier.number or 0) <= nearness.tier]
+        return tiers
+
+    def _label_tiers(self, present: Mask) -> list[Tier]:
+        """Rack 1 of one hall is not rack 1 of another."""
+        tiers: list[Tier] = []
+        for number, key in reversed(list(enumerate(self._labels, 1))):
+            tier = self._label_tier(key, number, present)
+            if tiers:
+                _, paths = np.unique(tier.domains * (len(present) + 1) + tiers[0].domains, return_inverse=True)
+                tier = replace(tier, domains=(paths + 1) * (tier.domains > 0))
+            if tier.domains.any():
+                tiers.insert(0, tier)
         return tiers
 
     def _label_tier(self, key: str, number: int | None, present: Mask) -> Tier:

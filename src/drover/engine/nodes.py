@@ -1,15 +1,19 @@
 """Every node's accounts as columns, so that one question is put to all nodes at once."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from drover.engine.census import Census
+from drover.engine.confines import Confines
 from drover.engine.eligibility import Column, Domains, Eligibility, Mask, NodeIndex
 from drover.engine.host import Holders, Host, Shares
 from drover.engine.network import Network
+from drover.engine.stock import Stock
+from drover.engine.verdicts import Verdicts
 from drover.model.cards import Card
 from drover.model.nodes import CPU, Node, Rules
 from drover.model.pods import Pod
@@ -30,6 +34,9 @@ class NodeTable:
         self.hosts: dict[str, Host] = {}
         self.rows: list[Host] = []
         self.census = Census(self.rows)
+        self.stock = Stock(self.rows, _FIRST_SIZE)
+        self.verdicts = Verdicts(self.stock)
+        self.confines: Confines | None = None
         self.present: Mask = np.zeros(_FIRST_SIZE, np.bool_)
         self.capacity: dict[str, Column] = {CPU: np.zeros(_FIRST_SIZE)}  # Only resources that some node had.
         self.free: dict[str, Column] = {CPU: np.zeros(_FIRST_SIZE)}
@@ -58,6 +65,15 @@ class NodeTable:
             self._domains[key] = self._index.domains(key, len(self.present))
         return self._domains[key]
 
+    @contextmanager
+    def confined(self, confines: Confines | None) -> Iterator[None]:
+        """Meanwhile every answer is for one gang, and only its pods may come and go."""
+        before, self.confines = self.confines, confines
+        try:
+            yield
+        finally:
+            self.confines = before
+
     def set_node(self, name: str, node: Node | None) -> None:
         host = self._host(name)
         if host.node is not None:
@@ -77,6 +93,7 @@ class NodeTable:
     ) -> None:
         host = self._host(name)
         host.set_cards(cards, holders, shares, topologies)
+        self.stock.set_cards(host)
         self._mirror_all(host)
 
     def add_pod(self, pod: Pod) -> None:
@@ -84,6 +101,8 @@ class NodeTable:
         host.add(pod)
         if self.census.selectors:
             self.census.count(pod, host.row, 1)
+        if self.confines and pod.shape.demands:
+            self.confines.members[host.row] += 1
         self._mirror(host, self._touched(host, pod))
 
     def remove_pod(self, pod: Pod) -> None:
@@ -91,6 +110,8 @@ class NodeTable:
         host.remove(pod.uid)
         if self.census.selectors:
             self.census.count(pod, host.row, -1)
+        if self.confines and pod.shape.demands:
+            self.confines.members[host.row] -= 1
         self._mirror(host, self._touched(host, pod))
 
     def _host(self, name: str) -> Host:
@@ -114,6 +135,7 @@ class NodeTable:
         self.present, self.cards, self.idle_cards = map(longer, (self.present, self.cards, self.idle_cards))
         self.capacity = {resource: longer(column) for resource, column in self.capacity.items()}
         self.free = {resource: longer(column) for resource, column in self.free.items()}
+        self.stock.resize(len(self.present))
         self._forget()
 
     def _forget(self) -> None:
@@ -141,6 +163,7 @@ class NodeTable:
             if resource in card_resources:
                 idle_cards += free
         self.idle_cards[host.row] = idle_cards
+        self.stock.stale.add(host.row)
 
         if len(self.log) >= _LONGEST_LOG:
             self.log = []

@@ -1,131 +1,112 @@
-"""Finds room for a gang's minimum.
+"""Places a gang: within a network domain, subgroup by subgroup, and away from what it must not break."""
 
-For like pods the answer is exact. For unlike pods it is bin packing, so ever dearer ways are tried in turn:
-the hardest shape first; then whichever shape failed first; then, for a small gang, a bounded search.
-A gang with required ties goes to `seating` before any of those.
-"""
-
+import dataclasses
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 
-from drover.engine.asks import Ask, choose, size, smallest_first
-from drover.engine.room import Supply
-from drover.engine.seating import seat
+from drover.engine.asks import Ask
+from drover.engine.fitting import fit
+from drover.engine.gangs import by_role
+from drover.engine.members import confines_of, seated
+from drover.engine.nearness import Party
+from drover.engine.nodes import NodeTable
+from drover.engine.subgroups import Subgroup, divide
 from drover.engine.transaction import Transaction
-from drover.model.pods import Pod, Shape
+from drover.model.gangs import Quorum
+from drover.model.network import Nearness
+from drover.model.pods import Phase, Pod
 
-_MOST_ORDERS = 4
-_LARGEST_SEARCHED_GANG = 32
-_SEARCH_STEPS = 500
-_SEARCH_WIDTH = 16
+_PREFERENCE = Nearness()
 
 
 def place_minimum(transaction: Transaction, ask: Ask) -> bool:
-    """Place all that the gang is missing, or nothing."""
-    if ask.missing.pods == 1 and len(ask.ready) == 1:
-        return transaction.place_best(ask.ready[0])
-
-    supply = Supply(transaction.cluster.nodes)
-    rooms = {shape: supply.room(shape) for shape in {pod.shape for pod in ask.ready}}
-    first = choose(ask.ready, ask.missing, rooms.__getitem__)
-    if first is None:
-        return False
-    if (ask.tied and seat(transaction, ask, first)) or _pack(transaction, first, rooms):
+    """Place all that the gang is missing, or nothing. Subgroups go whole, so it may be more than the minimum."""
+    nodes = transaction.cluster.nodes
+    if not ask.missing.pods:
         return True
-    if len(first) == len(ask.ready):
-        return False
-    smallest = choose(smallest_first(ask.ready), ask.missing, rooms.__getitem__)
-    return smallest is not None and smallest != first and _pack(transaction, smallest, rooms)
+    if _is_free(nodes, ask):
+        return fit(transaction, ask)
+    members = seated(nodes, ask.gang)
+    subgroups, loose = subgroups_of(ask, members)
+    attempt = partial(_place_parts, transaction, ask, subgroups, loose) if subgroups else partial(fit, transaction, ask)
+    with nodes.confined(confines_of(nodes, members, fragments_only=ask.fragments_only)):
+        nearness = nearness_of(ask)
+        return Party(nodes, nearness, ask.ready, ask.missing.pods, members).place(attempt) if nearness else attempt()
 
 
 def place_further(transaction: Transaction, ask: Ask, pod: Pod) -> bool:
-    """Place one more pod of a gang that has its minimum."""
-    return transaction.place_best(pod)
-
-
-def _pack(transaction: Transaction, pods: Sequence[Pod], rooms: dict[Shape, int]) -> bool:
-    need = Counter(pod.shape for pod in pods)
-    if len(need) <= 1 and not any(map(_has_crossing_ties, need)):
-        return _place_in_order(transaction, pods) is None
-    if Supply(transaction.cluster.nodes).shortage(need):
+    """Place one more pod of a gang that has its minimum, with as many others as its subgroup then needs."""
+    nodes = transaction.cluster.nodes
+    if _is_free(nodes, ask):
+        return transaction.place_best(pod)
+    placed = {placement.pod.uid: placement.pod for placement in transaction.placements}
+    if pod.uid in placed or transaction.cluster.ranking.best(pod.shape.untied) is None:
         return False
+    members = seated(nodes, ask.gang, placed.values())
+    waiting = [pod, *(each for each in ask.ready if each.uid not in placed and each.uid != pod.uid)]
+    subgroups, _ = subgroups_of(dataclasses.replace(ask, ready=waiting), members)
+    attempt, pods = partial(transaction.place_best, pod), [pod]
+    if own := next((each for each in subgroups if each.waiting and each.waiting[0] is pod), None):
+        pods = own.waiting[: max(1, own.lacking)]
+        subgroup = dataclasses.replace(own, waiting=pods)
+        attempt = partial(_place_subgroup, transaction, ask, subgroup, max(1, own.lacking))
+    with nodes.confined(confines_of(nodes, members, fragments_only=ask.fragments_only)):
+        nearness = nearness_of(ask)
+        return Party(nodes, nearness, pods, len(pods), members).place(attempt) if nearness else attempt()
 
-    # A shape has little room when it is large, or when few nodes suit it.
-    hardest_first = sorted(sorted(need, key=size, reverse=True), key=rooms.__getitem__)
-    hardest_first.sort(key=_follows)
-    order = hardest_first
-    for _ in range(_MOST_ORDERS):
-        failed = _place_in_order(transaction, _arranged(pods, order))
-        if failed is None:
-            return True
-        order = [failed, *(shape for shape in order if shape != failed)]
-    return len(pods) <= _LARGEST_SEARCHED_GANG and _Search(transaction, _arranged(pods, hardest_first)).run()
+
+def nearness_of(ask: Ask) -> Nearness | None:
+    """A gang that says nothing prefers to be close if several pods hold cards, unless they have wishes of their own."""
+    gang = ask.gang
+    if gang.group and gang.group.nearness:
+        return gang.group.nearness
+    holders = [pod for pod in gang.pods.values() if pod.shape.demands]
+    return _PREFERENCE if len(holders) > 1 and not any(pod.company for pod in holders) else None
 
 
-def _has_crossing_ties(shape: Shape) -> bool:
-    """With domains of two kinds to keep apart in, even like pods can stand in each other's way."""
-    if shape.ties is None:
+def subgroups_of(ask: Ask, members: Sequence[Pod]) -> tuple[list[Subgroup], list[Pod]]:
+    gang = ask.gang
+    if not (gang.group and gang.group.subgroups):
+        return [], ask.ready
+    succeeded = [pod for pod in gang.pods.values() if pod.counts and pod.phase is Phase.SUCCEEDED]
+    return divide(gang.group.subgroups, ask.ready, members, succeeded)
+
+
+def _is_free(nodes: NodeTable, ask: Ask) -> bool:
+    """Whether each pod may simply have its best node."""
+    if ask.fragments_only:
         return False
-    company = shape.ties.company
-    return len({term.key for term in (*company.apart, *(spread.term for spread in company.spread))}) > 1
+    group = ask.gang.group
+    if group is None:
+        return True
+    return not (group.nearness or group.subgroups or nodes.stock.has_rules or nodes.network.tiers(nodes.present))
 
 
-def _follows(shape: Shape) -> bool:
-    """It needs other pods to be placed before it."""
-    return bool(shape.ties and any(term.pods not in shape.ties.selected_by for term in shape.ties.company.near))
+def _place_parts(transaction: Transaction, ask: Ask, subgroups: Sequence[Subgroup], loose: list[Pod]) -> bool:
+    """The subgroups that each policy demands, others while the minimum needs them, and then pods that are in none."""
+    mark = len(transaction.placements)
+    owed = Counter({policy: policy.least for policy in (ask.gang.group.subgroups if ask.gang.group else ())})
+    owed.subtract(each.policy for each in subgroups if not each.lacking)
+    short, loose_roles = ask.missing, by_role(loose)
+    for subgroup in sorted(subgroups, key=lambda each: not each.policy.least):
+        rest = short.less(loose_roles)
+        roles = dict(rest.roles)
+        useful = rest.pods > sum(roles.values()) or any(pod.role in roles for pod in subgroup.waiting)
+        if not subgroup.waiting or not (useful or (subgroup.lacking and owed[subgroup.policy] > 0)):
+            continue
+        before = len(transaction.placements)
+        count = max(subgroup.lacking, min(len(subgroup.waiting), rest.pods) if useful else 0)
+        if _place_subgroup(transaction, ask, subgroup, count):
+            owed[subgroup.policy] -= bool(subgroup.lacking)
+            short = short.less(by_role(placement.pod for placement in transaction.placements[before:]))
+    if not +owed and (not short.pods or fit(transaction, dataclasses.replace(ask, missing=short, ready=loose))):
+        return True
+    transaction.roll_back(keep=mark)
+    return False
 
 
-def _arranged(pods: Sequence[Pod], order: Sequence[Shape]) -> list[Pod]:
-    places = {shape: place for place, shape in enumerate(order)}
-    return sorted(pods, key=lambda pod: places[pod.shape])
-
-
-def _place_in_order(transaction: Transaction, pods: Sequence[Pod]) -> Shape | None:
-    """Give each pod its best node. If one has none, place none and return its shape."""
-    for pod in pods:
-        if not transaction.place_best(pod):
-            transaction.roll_back()
-            return pod.shape
-    return None
-
-
-class _Search:
-    """Depth first, over each pod's best nodes. It skips nodes and partial answers just like ones it has tried."""
-
-    def __init__(self, transaction: Transaction, pods: Sequence[Pod]) -> None:
-        self._transaction = transaction
-        self._pods = pods
-        self._nodes = nodes = transaction.cluster.nodes
-        shapes = {pod.shape for pod in pods}
-        self._free = [nodes.free[name] for name in {name for shape in shapes for name, _ in shape.requests}]
-        self._allowed = [nodes.eligibility(shape.rules).allowed for shape in shapes]
-        terms = (term for shape in shapes if shape.ties for term in shape.ties.required())
-        self._domains = [nodes.domains(key) for key in {term.key for term in terms}]
-        self._tried: set[object] = set()
-
-    def run(self) -> bool:
-        placements = self._transaction.placements
-        depth = len(placements)
-        if depth == len(self._pods):
-            return True
-        state = frozenset(Counter((placed.pod.node, placed.pod.shape) for placed in placements).items())
-        if state in self._tried or len(self._tried) >= _SEARCH_STEPS:
-            return False
-        self._tried.add(state)
-
-        pod = self._pods[depth]
-        for row in self._distinct(self._transaction.cluster.ranking.leading(pod.shape, _SEARCH_WIDTH)):
-            self._transaction.place(pod, row)
-            if self.run():
-                return True
-            self._transaction.roll_back(keep=depth)
-        return False
-
-    def _distinct(self, rows: Sequence[int]) -> list[int]:
-        kinds: dict[object, int] = {}
-        for row in rows:
-            free = tuple(column[row] for column in self._free)
-            allowed = tuple(mask[row] for mask in self._allowed)
-            domains = tuple(column[row] for column in self._domains)
-            kinds.setdefault((free, allowed, domains, frozenset(self._nodes.rows[row].ports)), row)
-        return list(kinds.values())
+def _place_subgroup(transaction: Transaction, ask: Ask, subgroup: Subgroup, count: int) -> bool:
+    party = Party(transaction.cluster.nodes, subgroup.policy.nearness, subgroup.waiting, count, subgroup.seated)
+    part = dataclasses.replace(ask, missing=Quorum(count), ready=subgroup.waiting)
+    return subgroup.viable and party.place(partial(fit, transaction, part))

@@ -8,7 +8,7 @@ import numpy as np
 from drover.engine import ties
 from drover.engine.eligibility import Column
 from drover.engine.nodes import NodeTable, Rows
-from drover.engine.room import fits
+from drover.engine.room import fits_counts, within
 from drover.model.neighbours import Company
 from drover.model.nodes import CPU
 from drover.model.pods import Shape
@@ -21,14 +21,21 @@ _TIE_BREAK = 1e-3
 def score(nodes: NodeTable, shape: Shape, rows: Rows) -> Any:
     """Higher is better, and 0 does not fit. The pod's preferences decide; among equals, the least waste."""
     idle_cards, free_cpu = nodes.idle_cards[rows], nodes.free[CPU][rows]
-    if shape.demands:
+    fit = fits_counts(nodes, shape, rows)
+    if shape.demands and nodes.stock.matters(shape.demands):
+        verdict = nodes.verdicts.of(shape.demands, rows)
+        waste = verdict.penalty + idle_cards * np.maximum(
+            verdict.opens, _TIE_BREAK
+        )  # A share fills a card that is in use.
+        fit = fit & (verdict.room > 0)
+    elif shape.demands:
         waste = idle_cards  # Best fit: the fullest node that has room keeps empty ones whole.
     else:
         # Keep off card nodes; failing that, take the least of the CPU that idle cards will need.
         waste = idle_cards * (float(shape.request(CPU)) / (free_cpu + 1)) + (nodes.cards[rows] > 0)
     busy = 1 - free_cpu / (nodes.capacity[CPU][rows] + 1)
     liking = nodes.eligibility(shape.rules).liking[rows]
-    return (liking + 1 / (2 + waste + _TIE_BREAK * busy)) * fits(nodes, shape, rows)
+    return (liking + 1 / (2 + waste + _TIE_BREAK * busy)) * fit
 
 
 @dataclass(slots=True)
@@ -57,8 +64,12 @@ class Ranking:
         return [int(row) for row in rows[np.argsort(-values[rows], kind="stable")[:most]]]
 
     def scores(self, shape: Shape) -> Column:
+        nodes, scores = self._nodes, self._untied_scores(shape.untied)
         if shape.ties:
-            return _with_ties(self._nodes, shape, shape.ties.company, self.scores(shape.untied))
+            scores = _with_ties(nodes, shape, shape.ties.company, scores)
+        return scores * within(nodes, nodes.confines, shape) if nodes.confines else scores
+
+    def _untied_scores(self, shape: Shape) -> Column:
         nodes, log = self._nodes, self._nodes.log
         known = self._known.get(shape)
         if known is None or known.log is not log or len(log) - known.read > len(nodes.present) // 8:

@@ -19,23 +19,23 @@ _MOST_DOMAINS = 64
 
 def seat(transaction: Transaction, ask: Ask, chosen: Sequence[Pod]) -> bool:
     """Place all that the gang is missing, or nothing. Other members stand in for those `chosen` that find no node."""
-    uids = {pod.uid for pod in chosen}
+    mark, uids = len(transaction.placements), {pod.uid for pod in chosen}
     pods = [*largest_first(chosen), *(pod for pod in ask.ready if pod.uid not in uids)]
     if not fill(transaction, pods, ask.missing):
         return True
-    if not transaction.placements:
+    if len(transaction.placements) == mark:
         return False
 
     # The first pod's domain may have drawn the others to where they do not all fit.
-    first = transaction.placements[0].pod.uid
-    transaction.roll_back()
+    first = transaction.placements[mark].pod.uid
+    transaction.roll_back(keep=mark)
     leader = next(pod for pod in pods if pod.uid == first)
     others = [pod for pod in pods if pod is not leader]
     for row in _starts(transaction, leader.shape, Counter(pod.shape for pod in chosen)):
         transaction.place(leader, row)
-        if not fill(transaction, others, ask.missing):
+        if not fill(transaction, others, ask.missing.less({leader.role: 1})):
             return True
-        transaction.roll_back()
+        transaction.roll_back(keep=mark)
     return False
 
 
@@ -49,8 +49,8 @@ def fill(transaction: Transaction, pods: Sequence[Pod], missing: Quorum) -> list
 
     A pod that finds none is tried again after the others, since it may be waiting for one of them.
     """
-    placed = Counter(placement.pod.role for placement in transaction.placements)
-    short = missing.less(placed)
+    placed: Counter[str] = Counter()
+    short = missing
     while True:
         before = short
         left: list[Pod] = []

@@ -12,7 +12,7 @@ _BYTE_UNITS = (("TiB", 1 << 40), ("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 <
 def needs(need: Need, resource: str) -> str:
     """`16 cards (2 pods of 8 nvidia.com/gpu)`"""
     amount = total(need, resource)
-    if any(shape.is_card(resource) for shape in need):
+    if any(demand.resource == resource for shape in need for demand in shape.demands):
         return f"{counted(amount, 'card')} ({pods_of(need, resource)})"
     if resource == POD_SLOTS or sum(need.values()) == 1:
         return asked(resource, amount)
@@ -48,6 +48,10 @@ def offered(resource: str, amount: float) -> str:
     return _figure(resource, int(amount), up=False)
 
 
+def memory(mib: float, *, up: bool) -> str:
+    return _figure(MEMORY, int(mib) << 20, up=up)
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
 
@@ -56,10 +60,10 @@ def agreeing(figure: object, singular: str, plural: str) -> str:
     return singular if str(figure) == "1" else plural
 
 
-def listed(items: Sequence[str], most: int = 4) -> str:
+def listed(items: Sequence[str], most: int = 4, last: str = "and") -> str:
     if len(items) > most:
         items = [*items[: most - 1], "more"]
-    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
+    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} {last} {items[-1]}"
 
 
 def _figure(resource: str, amount: int, *, up: bool) -> str:
