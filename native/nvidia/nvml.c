@@ -1,4 +1,4 @@
-/* A stand-in for libnvidia-ml.so.1. Nothing computes on these cards, so they always read as idle. */
+/* A stand-in for libnvidia-ml.so.1. */
 #include "nvml.h"
 
 #include <pthread.h>
@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "kernel.h"
+#include "nvml_activity.h"
 
 #define MIB (1ull << 20)
 #define NVIDIA_PCI_VENDOR 0x10de
@@ -228,7 +229,7 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t *memory)
     REQUIRE(known(device) && memory);
     /* The first version of this call counts what the driver reserves as used. */
     memory->total = device->memory_mib * MIB;
-    memory->used = device->reserved_mib * MIB;
+    memory->used = device->reserved_mib * MIB + used_bytes(device);
     memory->free = memory->total - memory->used;
     return NVML_SUCCESS;
 }
@@ -240,15 +241,15 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *me
         return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
     memory->total = device->memory_mib * MIB;
     memory->reserved = device->reserved_mib * MIB;
-    memory->used = 0;
-    memory->free = memory->total - memory->reserved;
+    memory->used = used_bytes(device);
+    memory->free = memory->total - memory->reserved - memory->used;
     return NVML_SUCCESS;
 }
 
 nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device, nvmlUtilization_t *utilization)
 {
     REQUIRE(known(device) && utilization);
-    *utilization = (nvmlUtilization_t){0, 0};
+    *utilization = (nvmlUtilization_t){busy_percent(device), 0};
     return NVML_SUCCESS;
 }
 
@@ -282,7 +283,7 @@ nvmlReturn_t nvmlDeviceGetPerformanceState(nvmlDevice_t device, int *state)
 nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t device, unsigned *milliwatts)
 {
     REQUIRE(known(device) && milliwatts);
-    *milliwatts = device->watts * 1000 / 7;
+    *milliwatts = device->watts * (1000 + 60 * busy_percent(device)) / 7;
     return NVML_SUCCESS;
 }
 
@@ -298,15 +299,23 @@ nvmlReturn_t nvmlDeviceGetEnforcedPowerLimit(nvmlDevice_t device, unsigned *mill
     return nvmlDeviceGetPowerManagementLimit(device, milliwatts);
 }
 
-nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned *count, void *processes)
+nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned *count, nvmlProcessInfo_t *processes)
+{
+    REQUIRE(known(device) && count);
+    return list_processes(device, count, processes);
+}
+
+nvmlReturn_t nvmlDeviceGetProcessUtilization(nvmlDevice_t device, nvmlProcessUtilizationSample_t *samples,
+                                             unsigned *count, unsigned long long since_us)
+{
+    REQUIRE(known(device) && count);
+    return sample_processes(device, samples, count, since_us);
+}
+
+nvmlReturn_t nvmlDeviceGetGraphicsRunningProcesses_v3(nvmlDevice_t device, unsigned *count, void *processes)
 {
     (void)processes;
     REQUIRE(known(device) && count);
     *count = 0;
     return NVML_SUCCESS;
-}
-
-nvmlReturn_t nvmlDeviceGetGraphicsRunningProcesses_v3(nvmlDevice_t device, unsigned *count, void *processes)
-{
-    return nvmlDeviceGetComputeRunningProcesses_v3(device, count, processes);
 }

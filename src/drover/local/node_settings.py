@@ -139,6 +139,7 @@ def _oom_score() -> int:
 def _hook(plan: Plan, node: NodePlan) -> dict[str, Any]:
     return {
         "container_mounts": node.container_mounts,
+        "writable": node.writable,
         "system": plan.environment.system,
         "folders": [*plan.environment.folders, *host_image.SYSTEM_SETTINGS],
         "prefixes": str(PREFIXES),

@@ -21,6 +21,8 @@ class NodePlan(msgspec.Struct, frozen=True):
     """From a path in the node to the host's device."""
     container_mounts: dict[str, str]
     """From a path in the node to one in each of its containers."""
+    writable: tuple[str, ...] = ()
+    """The paths in the node of those mounts that are not read-only."""
 
     @property
     def name(self) -> str:

@@ -16,13 +16,20 @@ from drover.objects.demands import NVIDIA_GPU
 DRIVER_ROOT = Path("/run/nvidia/driver")
 KERNEL = Path("/run/drover-hardware")
 """Stands for the kernel module. native/nvidia/kernel.c reads the file `nvidia` in it."""
+ACTIVITY = Path("/run/drover-activity")
+"""Stands for the cards themselves. native/nvidia/activity.c keeps in it what each process takes of them."""
 
 _DEV = Path("/dev")
 _CONTROL_DEVICES = ("nvidiactl", "nvidia-uvm", "nvidia-uvm-tools")
 _FAULTS = "nvidia-faults"
 _NVML = "libnvidia-ml.so.1"
+_CUDA = "libcuda.so.1"
+_LIBRARY = ("-shared", "-fPIC", "-pthread", "-Wl,-Bsymbolic", "kernel.c", "activity.c")
+_CUDA_SOURCES = tuple(sorted(source.name for source in (NATIVE / "nvidia").glob("cuda_*.c")))
 OUTPUTS = {
-    _NVML: ("-shared", "-fPIC", "-pthread", f"-Wl,-soname,{_NVML}", "nvml.c", "kernel.c"),
+    _NVML: (*_LIBRARY, f"-Wl,-soname,{_NVML}", "nvml.c", "nvml_activity.c"),
+    _CUDA: (*_LIBRARY, f"-Wl,-soname,{_CUDA}", "-fvisibility=hidden", *_CUDA_SOURCES, "mps.c"),
+    "nvidia-cuda-mps-control": ("mps_control.c", "mps.c"),
     "nvidia-smi": ("smi.c", "fields.c", _NVML, "-Wl,-rpath,$ORIGIN/../lib64"),
 }
 
@@ -62,11 +69,12 @@ def simulate(model_name: str, count: int, node_name: str, folder: Path, cache: P
     for path in (driver, kernel, *driver.rglob("*"), *kernel.iterdir()):
         # Whatever the umask, a container that does not run as root must be able to use them.
         path.chmod(0o644 if path.parent == kernel else 0o755)
+    activity = _idle_cards(folder / "activity")
     names = (*_CONTROL_DEVICES, *(f"nvidia{minor}" for minor in range(count)))
     return Hardware(
-        mounts={driver: DRIVER_ROOT, kernel: KERNEL},
+        mounts={driver: DRIVER_ROOT, kernel: KERNEL, activity: ACTIVITY},
         devices={_DEV / name: _DEV / "null" for name in names},
-        container_mounts={KERNEL: KERNEL},
+        container_mounts={KERNEL: KERNEL, ACTIVITY: ACTIVITY},
     )
 
 
@@ -106,9 +114,20 @@ def _lay_out_driver(built: Path, version: str, root: Path) -> None:
     libraries, programs = root / "usr/lib64", root / "usr/bin"
     libraries.mkdir(parents=True)
     programs.mkdir()
-    shutil.copyfile(built / _NVML, libraries / f"libnvidia-ml.so.{version}")
-    (libraries / _NVML).symlink_to(f"libnvidia-ml.so.{version}")
-    shutil.copyfile(built / "nvidia-smi", programs / "nvidia-smi")
+    for name in OUTPUTS:
+        if name.endswith(".so.1"):
+            versioned = name.removesuffix("1") + version
+            shutil.copyfile(built / name, libraries / versioned)
+            (libraries / name).symlink_to(versioned)
+        else:
+            shutil.copyfile(built / name, programs / name)
+
+
+def _idle_cards(folder: Path) -> Path:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    folder.chmod(0o777)  # Any user's process may be the first on a card.
+    return folder
 
 
 def _describe(model: Model, count: int, node_name: str) -> str:

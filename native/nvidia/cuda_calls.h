@@ -1,0 +1,1 @@
+../limiter/cuda_calls.h

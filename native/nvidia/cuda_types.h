@@ -1,0 +1,1 @@
+../limiter/cuda_types.h
