@@ -30,7 +30,10 @@ uploads:
 queues:
   # The admission policies: only linked users may use a queue, and nobody forges what Drover writes.
   enforce: true
-  # Read only when the queue `default` is first made. Afterwards, use `drover queue link` and `unlink`.
+  # Other controllers that make card pods or PodGroups from the kinds that the policies check, such as
+  # kubeflow/training-operator. These service accounts may use every queue, and pass a submitter on.
+  controllers: []
+  # Read only at the first install. Afterwards, use `drover queue link` and `unlink`.
   linkEveryoneToDefault: true
   # Make the PriorityClasses low, normal and high, unless the cluster has its own of those names.
   priorityClasses: true

@@ -51,6 +51,12 @@ rules:
   - apiGroups: [""]
     resources: [namespaces] # For the queue that each names.
     verbs: [list, watch]
+  {{- if .Values.webhook.enabled }}
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    resourceNames: [drover-webhook]
+    verbs: [list, watch, patch] # It writes the certificate that the API server is to trust.
+  {{- end }}
 ---
 {{ include "drover.account" $component }}
 ---
@@ -58,6 +64,12 @@ rules:
 {{- $args := list "--image" (include "drover.image" .) "--image-pull-policy" .Values.image.pullPolicy "--scheduler" $scheduler }}
 {{- with .Values.jobs }}
 {{- $args = concat $args (list "--cluster-domain" .clusterDomain "--rdma-resource" .rdmaResource "--tensorboard-image" .tensorboardImage) }}
+{{- end }}
+{{- if not .Values.agent.enabled }}
+{{- $args = append $args "--keep-demands" }}
+{{- end }}
+{{- if .Values.webhook.enabled }}
+{{- $args = append $args (printf "--webhook-port=%d" (int .Values.webhook.port)) }}
 {{- end }}
 {{ include "drover.elected" (set $component "args" $args) }}
 {{- end }}

@@ -54,6 +54,12 @@ def namespace(cluster):
 
 
 @pytest.fixture
+def unrouted(cluster, namespace):
+    """The webhook leaves this namespace's card pods with the scheduler or the node that they name."""
+    cluster.patch("Namespace", namespace, {"metadata": {"labels": {"drover.dev/routing": "false"}}})
+
+
+@pytest.fixture
 def client(cluster, namespace):
     """The SDK, in the test's namespace."""
     with drover.Client(cluster.kubeconfig, namespace=namespace) as connected:

@@ -62,6 +62,7 @@ def test_a_plain_gpu_pod_runs_unchanged(cluster, namespace, shared):
     assert annotated(running) == {spec["name"]: uuids_in(listing)}
 
 
+@pytest.mark.usefixtures("unrouted")
 def test_sixteen_pods_from_two_schedulers_get_sixteen_cards(cluster, namespace):
     pods = [
         pod(f"{node}-{scheduler}-{n}", looking(), **placed(node, scheduler))

@@ -6,6 +6,7 @@ import re
 import signal
 from pathlib import Path
 
+import pytest
 from kubeflow.training import TrainingClient
 
 from tests.cluster.cards import SYSTEM, annotated, process_of, uuids_in
@@ -111,6 +112,7 @@ def test_killing_every_component_in_mid_job_loses_nothing(cluster, namespace, cl
         )
 
 
+@pytest.mark.usefixtures("unrouted")
 def test_a_pod_that_the_kubelet_refuses_is_replaced_without_spending_a_retry(cluster, namespace, client):
     cluster.create(pod("in-the-way", role(gpus=8)["template"]["spec"]["containers"][0], nodeName="node1"), namespace)
     cluster.pod_in_phase("in-the-way", namespace, "Running")

@@ -97,6 +97,7 @@ def test_a_gang_with_affinity_passes_over_the_fuller_node_that_cannot_hold_it(te
     assert team.bound("job-0") == team.bound("job-1") != fuller
 
 
+@pytest.mark.usefixtures("unrouted")
 def test_pods_that_others_bound_are_counted(cluster, team):
     team.pod("theirs", 5, schedulerName="default-scheduler")
     taken = team.bound("theirs")

@@ -3,12 +3,12 @@
 import msgspec
 
 from drover.kinds import addons
+from drover.kinds.group import pod_group
 from drover.kinds.kind import Site
+from drover.kinds.pods import build_pod
 from drover.kinds.table import kind_of, read_job
 from drover.model.progress import Progress
 from drover.objects.jobs import JobObject
-from drover.operator.group import pod_group
-from drover.operator.pods import build_pod
 
 SITE = Site(image="drover:test")
 

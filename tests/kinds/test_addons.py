@@ -2,9 +2,9 @@ import pytest
 
 from drover.kinds import addons
 from drover.kinds.kind import Site
+from drover.kinds.pods import build_pod
 from drover.model.progress import Progress, State
 from drover.objects.schema import InvalidField
-from drover.operator.pods import build_pod
 from tests.harness.jobs import job, role, task, volcano_job
 from tests.harness.kinds import SITE, Made
 

@@ -23,6 +23,7 @@ HAPPENINGS = {
     "By the kubelet": lambda w: w.end_by_kubelet("worker-1", "Evicted", "The node was low on resource: memory."),
     "Through the API": lambda w: w.disrupt("worker-1", "EvictionByEvictionAPI"),
     "For a pod of higher": lambda w: w.disrupt("worker-1", "PreemptionByScheduler"),
+    "The job has run for": lambda w: w.disrupt("worker-1", "TimeLimit"),
     "Someone deleted": lambda w: w.disrupt("worker-1"),
     "The node shut down": lambda w: w.disrupt("worker-1", "DeletionByPodGC"),
     "The kubelet would not": lambda w: w.end_by_kubelet("worker-1", "UnexpectedAdmissionError"),
@@ -52,7 +53,7 @@ def test_each_cell_of_the_documented_table(cause, what, restart, outcome):
     if outcome == "Fails":
         assert (progress.state, progress.reason, progress.attempt.number) == ("Failed", cause, 1)
         assert progress.ended_at is not None
-        assert world.uids() == first
+        assert world.uids() == {name: uid for name, uid in first.items() if (cause, name) != ("TimeLimit", "worker-1")}
         assert {"master-0", "worker-0"} <= world.stopped()
     else:
         assert (progress.state, progress.attempt.number) == ("Restarting", 2)

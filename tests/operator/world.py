@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import msgspec
 
+from drover.kinds.pods import build_pod
 from drover.model.cards import Grant
 from drover.model.faults import Fault
 from drover.model.progress import Progress
@@ -14,7 +15,6 @@ from drover.objects.jobpods import JobPod
 from drover.objects.loglines import Stamped
 from drover.operator import lifecycle
 from drover.operator.changes import plan_changes
-from drover.operator.pods import build_pod
 from drover.operator.snapshot import Snapshot
 from tests.harness.kinds import SITE, Made
 

@@ -1,8 +1,13 @@
+import asyncio
+from typing import Any
+
 import click
 
 from drover.cli.serving import as_leader, serve, server_options
 from drover.kinds.kind import Site
+from drover.kube.client import Client
 from drover.operator.controller import Operator
+from drover.operator.webhook.server import Webhook
 
 
 @click.command()
@@ -12,9 +17,21 @@ from drover.operator.controller import Operator
 @click.option("--cluster-domain", default="", help="Added to the addresses in TF_CONFIG, such as cluster.local.")
 @click.option("--rdma-resource", default=Site.rdma_resource, show_default=True, help="What a job with RDMA asks for.")
 @click.option("--tensorboard-image", default="", help="By default, Drover's own.")
+@click.option("--keep-demands", is_flag=True, help="Never rewrite a demand: another product serves the cards.")
+@click.option("--webhook-port", type=click.IntRange(1, 65535), help="Serve the mutating webhook on this port.")
 @server_options
-def command(kubeconfig: str | None, verbose: bool, port: int | None, **settings: str) -> None:
+def command(kubeconfig: str | None, verbose: bool, port: int | None, webhook_port: int | None, **settings: Any) -> None:
     """Turn jobs into pods, and keep their status."""
     site = Site(**settings)
-    work = as_leader("drover-operator", lambda client: Operator(client, site).run(), port=port)
+    webhook = Webhook(webhook_port, site.scheduler) if webhook_port else None
+    jobs = as_leader(
+        "drover-operator",
+        lambda client: Operator(client, site).run(),
+        port=port,
+        is_ready=lambda: webhook is None or webhook.is_serving(),
+    )
+
+    async def work(client: Client) -> None:
+        await asyncio.gather(jobs(client), *([webhook.run(client.config)] if webhook else []))
+
     serve(work, kubeconfig=kubeconfig, verbose=verbose)

@@ -54,6 +54,7 @@ class Site:
     cluster_domain: str = ""  # Added to the addresses in TF_CONFIG.
     rdma_resource: str = "rdma/hca"
     tensorboard_image: str = ""  # By default, Drover's own.
+    keep_demands: bool = False  # Another product serves the cards, and needs demands as they were written.
 
 
 class Generated(Enum):

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from drover.errors import DroverError, TimedOut
-from drover.kube.client import Client, Selection
+from drover.kube.client import Client, Selection, decode
 from drover.local import release
-from drover.objects.meta import Json
-from drover.objects.resources import DEPLOYMENTS, NODES, PODS, SERVICE_ACCOUNTS, Resource
+from drover.objects.meta import Json, Named
+from drover.objects.resources import DEPLOYMENTS, NODES, POD_GROUPS, PODS, SERVICE_ACCOUNTS, WEBHOOKS, Resource
+from drover.objects.terms import SUBMITTER_ANNOTATION
 
 _SECONDS = 240
 _CRASHES = 3
@@ -38,6 +39,7 @@ class Snapshot:
     pods: list[Json]
     takes_pods: bool
     """Whether the `default` namespace has its service account yet."""
+    awaits_webhook: bool = False
 
 
 async def wait(client: Client, goal: Goal, report: Callable[[str], None]) -> None:
@@ -73,6 +75,8 @@ def outstanding(snapshot: Snapshot, goal: Goal) -> list[str]:
     for workload in (*snapshot.deployments, *snapshot.daemon_sets):
         if not _is_rolled_out(workload, snapshot, goal.started):
             awaited.append(workload["metadata"]["name"])
+    if snapshot.awaits_webhook:
+        awaited.append("the webhook")
     return awaited if snapshot.takes_pods else [*awaited, "the controller manager"]
 
 
@@ -87,7 +91,17 @@ async def _look(client: Client) -> Snapshot:
     )
     deployments, daemon_sets = _released(deployments), _released(daemon_sets)
     pods = [pod for pod in pods if any(_selects(workload, pod) for workload in (*deployments, *daemon_sets))]
-    return Snapshot(datetime.now(UTC), nodes, deployments, daemon_sets, pods, bool(accounts))
+    awaits_webhook = all(_holds(pod, "Ready") for pod in pods) and await _awaits_webhook(client)
+    return Snapshot(datetime.now(UTC), nodes, deployments, daemon_sets, pods, bool(accounts), awaits_webhook)
+
+
+async def _awaits_webhook(client: Client) -> bool:
+    """It fails open, so only its work shows that the API server reaches it."""
+    if not await client.list(WEBHOOKS, Selection(fields="metadata.name=drover-webhook"), into=Named):
+        return False
+    probe = {"apiVersion": POD_GROUPS.api_version, "kind": POD_GROUPS.kind, "metadata": {"generateName": "probe-"}}
+    answer = await client.create(POD_GROUPS, probe, namespace=release.NAMESPACE, params={"dryRun": "All"})
+    return SUBMITTER_ANNOTATION not in decode(answer, Named).metadata.annotations
 
 
 def _released(workloads: list[Json]) -> list[Json]:

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import subprocess
+import time
 from collections.abc import Sequence
 
 import yaml
@@ -10,14 +11,16 @@ import yaml
 from drover.bundled import CHART
 from drover.errors import DroverError, InvalidInput
 from drover.kube.client import Client, Patch, Selection
+from drover.kube.discovery import discover
 from drover.local import host_image
 from drover.local.home import Home
 from drover.local.programs import KUBERNETES, Programs
 from drover.objects.meta import Named
-from drover.objects.resources import SECRETS, Resource
+from drover.objects.resources import QUEUES, SECRETS, Resource
 
 NAME = "drover"
 NAMESPACE = "drover-system"
+_SERVED_WITHIN_SECONDS = 60
 _DEFINITIONS = Resource("apiextensions.k8s.io", "v1", "customresourcedefinitions", "CustomResourceDefinition", False)
 
 
@@ -47,6 +50,9 @@ class Release:
                 None, yaml.load_all(file.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
             ):
                 await client.patch(_DEFINITIONS, definition["metadata"]["name"], definition, how=Patch.APPLY)
+        deadline = time.monotonic() + _SERVED_WITHIN_SECONDS  # The chart holds a Queue. Helm says if it is too late.
+        while time.monotonic() < deadline and not await discover(client, QUEUES.api_version, QUEUES.kind):  # noqa: ASYNC110
+            await asyncio.sleep(0.05)
         # An interrupted Helm leaves a record that would stop every later one.
         pending = f"owner=helm,name={NAME},status in (pending-install,pending-upgrade,pending-rollback)"
         for record in await client.list(SECRETS, Selection(NAMESPACE, labels=pending), into=Named):

@@ -34,6 +34,7 @@ class Cause(StrEnum):
 
     EVICTED = "Evicted"
     PREEMPTED = "Preempted"
+    TIME_LIMIT = "TimeLimit"
     DELETED = "Deleted"
     NODE_LOST = "NodeLost"
     REFUSED = "Refused"

@@ -30,7 +30,11 @@ class InvalidField(InvalidInput):
 
     def __init__(self, path: Path, rule: str, hint: str = "") -> None:
         super().__init__(f"{dotted(path)} {rule}.", hint)
-        self.path = path
+        self.path, self._rule = path, rule
+
+    def below(self, outer: Path) -> "InvalidField":
+        """The same, for an object that stands at `outer` in another."""
+        return InvalidField((*outer, *self.path), self._rule, self.hint)
 
 
 def dotted(path: Path) -> str:

@@ -12,7 +12,9 @@ from datetime import UTC, datetime
 from typing import Any
 
 from drover.kinds import addons
+from drover.kinds.group import pod_group
 from drover.kinds.kind import Child, Kind, Site
+from drover.kinds.pods import build_pod
 from drover.kinds.table import read_job
 from drover.kube.client import Client
 from drover.kube.events import Recorder
@@ -26,8 +28,6 @@ from drover.objects.tails import write_tails
 from drover.operator import lifecycle
 from drover.operator.changes import plan_changes
 from drover.operator.cluster_info import publish_cluster_info
-from drover.operator.group import pod_group
-from drover.operator.pods import build_pod
 from drover.operator.publisher import Publisher
 from drover.operator.queue import WorkQueue
 from drover.operator.rank_tables import RankTables

@@ -37,6 +37,7 @@ _KUBELET_REASONS = {
     "NodeShutdown": (Cause.NODE_LOST, "lost its node"),
     "DeadlineExceeded": (Cause.OVER_LIMIT, "ran past its pod's deadline"),
 }
+_NO_RETRY = Rule(action=Action.FAIL)
 _SIGNALS = {134: "SIGABRT", 135: "SIGBUS", 137: "SIGKILL", 139: "SIGSEGV", 143: "SIGTERM"}
 _FOUND_DEAD = ("Unknown", 255)  # What the runtime records for a container that was gone when it came back up.
 _LONGEST_DETAIL = 600
@@ -92,7 +93,7 @@ def after_colon(detail: str) -> str:
     return f": {text[:_LONGEST_DETAIL]}" if text else ""
 
 
-def _order(trouble: Trouble, snapshot: Snapshot) -> tuple[bool, datetime]:
+def _order(trouble: Trouble, snapshot: Snapshot) -> tuple[bool, bool, datetime]:
     """Peers crash when one of them is taken away, so that comes first.
 
     Exit times have only whole seconds, and are recorded late. But a replica's last line is stamped exactly, and
@@ -101,7 +102,7 @@ def _order(trouble: Trouble, snapshot: Snapshot) -> tuple[bool, datetime]:
     moment = (trouble.at or snapshot.now) - _EXIT_RECORDED_WITHIN
     if (tail := snapshot.tails.get(trouble.replica)) and trouble.at:
         moment = max(moment, min(datetime.fromisoformat(tail[-1].stamp), trouble.at + _EXIT_RECORDED_WITHIN))
-    return (trouble.cause.is_own, moment)
+    return (trouble.cause is not Cause.TIME_LIMIT, trouble.cause.is_own, moment)
 
 
 def _diagnose(pod: JobPod, snapshot: Snapshot, attempt: Attempt) -> Trouble | None:
@@ -117,6 +118,8 @@ def _diagnose(pod: JobPod, snapshot: Snapshot, attempt: Attempt) -> Trouble | No
 def _taken_away(pod: JobPod) -> Trouble | None:
     """Whatever its exit code: a program may well exit 0 when it is told to stop."""
     disruption = pod.condition("DisruptionTarget", "True")
+    if disruption and disruption.reason == Cause.TIME_LIMIT:
+        return Trouble(pod.replica, pod, Cause.TIME_LIMIT, "was stopped", disruption.message, rule=_NO_RETRY)
     if disruption and disruption.reason in _DISRUPTIONS and (pod.is_leaving or pod.status.phase == "Failed"):
         return Trouble(pod.replica, pod, *_DISRUPTIONS[disruption.reason], disruption.message)
     if pod.is_leaving:

@@ -10,6 +10,7 @@ from typing import TypeVar
 import msgspec
 
 from drover.errors import Conflict, DroverError, Forbidden, InvalidInput, NotFound
+from drover.kinds.addons import terms
 from drover.kinds.containers import GATE_ANNOTATION
 from drover.kinds.kind import Child
 from drover.kube.client import Client, Patch
@@ -155,7 +156,8 @@ class Writer:
         """Each field is set whole, since a merge would keep keys that have gone. Its status is someone else's."""
         fields = {key: value for key, value in body.items() if key not in ("apiVersion", "kind", "metadata")}
         fields["metadata/labels"] = found.labels | body["metadata"]["labels"]
-        fields["metadata/annotations"] = found.annotations | body["metadata"]["annotations"]
+        others = {key: value for key, value in found.annotations.items() if key not in terms.ANNOTATIONS}
+        fields["metadata/annotations"] = others | body["metadata"]["annotations"]
         patch = [{"op": "add", "path": f"/{path}", "value": value} for path, value in fields.items()]
         try:
             await self._client.patch(resource, found.name, patch, namespace=found.namespace, how=Patch.JSON)

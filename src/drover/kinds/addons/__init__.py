@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from drover.kinds.addons import code, data, pull_secrets, rdma, shared_memory, tensorboard
+from drover.kinds.addons import code, data, pull_secrets, rdma, shared_memory, tensorboard, terms
 from drover.kinds.addons.annotations import invalid
 from drover.kinds.kind import Child, Site
 from drover.model.job import Job, Replica
@@ -33,8 +33,9 @@ _ADDONS = (
     _Addon(shared_memory.ANNOTATIONS, shared_memory.read, shared_memory.shape_pod),
     _Addon(rdma.ANNOTATIONS, rdma.read, rdma.shape_pod),
     _Addon(pull_secrets.ANNOTATIONS, pull_secrets.read, pull_secrets.shape_pod),
+    _Addon(terms.ANNOTATIONS, terms.read, terms.shape_pod),
 )
-_KNOWN = (*(key for addon in _ADDONS for key in addon.annotations), *_OF_KINDS)
+_KNOWN = (*(key for addon in _ADDONS for key in addon.annotations if key.startswith(_PREFIX)), *_OF_KINDS)
 
 
 def check(job: Job[object]) -> None:
@@ -67,7 +68,7 @@ def _check_keys(job: Job[object]) -> None:
             raise invalid(key, _UNKNOWN, f"Did you mean {meant}?")
     for role in job.roles.values():
         for key in role.template.get("metadata", {}).get("annotations", {}):
-            if key in _KNOWN:
+            if key in _KNOWN and key not in terms.ANNOTATIONS:
                 where = (*role.path, "metadata", "annotations", key)
                 raise InvalidField(where, "has no effect on a pod template", "Move it to the job's own metadata.")
 

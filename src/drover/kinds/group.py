@@ -3,24 +3,28 @@
 from collections import Counter
 from typing import Any
 
+from drover.kinds.addons import terms
 from drover.kinds.kind import Child, Kind
 from drover.model.job import Job, Role
 from drover.model.nodes import CPU, POD_SLOTS
 from drover.objects.demands import template_containers
+from drover.objects.meta import Json
 from drover.objects.requests import pod_requests
 from drover.objects.resources import POD_GROUPS
 
 
 def pod_group(kind: Kind[Any], job: Job[Any]) -> Child:
-    gang = job.gang
+    gang, asked = job.gang, terms.read(job)
     spec = {
         "minMember": gang.least,
         "minTaskMember": {role.lower(): count for role, count in gang.least_by_role.items()},
         "minResources": dict(gang.least_resources) or _least_resources(job),
-        "queue": gang.queue,
-        "priorityClassName": gang.priority_class,
+        "queue": asked.queue,
+        "priorityClassName": asked.priority_class,
     }
-    fields = {"spec": {name: value for name, value in spec.items() if value}}
+    fields: Json = {"spec": {name: value for name, value in spec.items() if value}}
+    if annotations := terms.write(asked):
+        fields["metadata"] = {"annotations": annotations}
     return Child(POD_GROUPS, kind.group_name(job), fields, while_active=True)
 
 

@@ -12,6 +12,7 @@ from drover.model.progress import Progress
 from drover.objects.jobpods import ATTEMPT_LABEL, MAIN_CONTAINER_ANNOTATION, REPLICA_LABEL, ROLE_LABEL
 from drover.objects.meta import Json
 from drover.objects.pods import GROUP_ANNOTATION, ROLE_ANNOTATION
+from drover.objects.respelling import countable
 
 
 def build_pod(kind: Kind[Any], job: Job[Any], replica: Replica, progress: Progress, site: Site) -> Json:
@@ -22,7 +23,8 @@ def build_pod(kind: Kind[Any], job: Job[Any], replica: Replica, progress: Progre
         for key, value in template.get("metadata", {}).items()
         if key in ("labels", "annotations", "finalizers")
     }
-    pod = {"metadata": {**given, "name": kind.pod_name(job, replica)}, "spec": template["spec"]}
+    spec = template["spec"] if site.keep_demands else countable(template["spec"])
+    pod = {"metadata": {**given, "name": kind.pod_name(job, replica)}, "spec": spec}
 
     podspec.add_labels(pod, {ROLE_LABEL: role.name, REPLICA_LABEL: str(replica.number), ATTEMPT_LABEL: attempt})
     podspec.add_annotations(
@@ -33,7 +35,6 @@ def build_pod(kind: Kind[Any], job: Job[Any], replica: Replica, progress: Progre
             MAIN_CONTAINER_ANNOTATION: role.container,
         },
     )
-    spec = pod["spec"]
     spec["schedulerName"] = spec.get("schedulerName") or site.scheduler
     spec["restartPolicy"] = RestartPolicy.NEVER if role.restart is RestartPolicy.EXIT_CODE else role.restart
     if progress.avoid_nodes:

@@ -1,0 +1,189 @@
+{{/* A policy's binding, and its head up to `spec`. Takes (list $ NAME), and then any more lines for the binding. */}}
+{{- define "drover.policy" -}}
+{{- $labels := include "drover.labels" (dict "root" (first .) "name" "policies") -}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: drover-{{ index . 1 }}
+  labels: {{- $labels | nindent 4 }}
+spec:
+  policyName: drover-{{ index . 1 }}
+  validationActions: [Deny]
+  {{- range slice . 2 }}
+  {{ . }}
+  {{- end }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: drover-{{ index . 1 }}
+  labels: {{- $labels | nindent 4 }}
+{{- end }}
+
+{{/* Whatever makes pods, and pods themselves. */}}
+{{- define "drover.workRules" -}}
+{{- include "drover.gangRules" . }}
+- {apiGroups: [""], apiVersions: [v1], resources: [pods, replicationcontrollers], operations: [CREATE, UPDATE]}
+- apiGroups: [apps]
+  apiVersions: [v1]
+  resources: [deployments, replicasets, statefulsets, daemonsets]
+  operations: [CREATE, UPDATE]
+- {apiGroups: [batch], apiVersions: [v1], resources: [jobs, cronjobs], operations: [CREATE, UPDATE]}
+{{- end }}
+
+{{/*
+Variables, each a list with an item for the new object and, in an update, one for the old:
+`pods` has its pod templates, or the pod that it is; `notes` has its own annotations, then those of each template.
+*/}}
+{{- define "drover.templateVariables" -}}
+- name: objects
+  expression: "oldObject == null ? [object] : [object, oldObject]"
+- name: each
+  expression: "oldObject == null ? [0] : [0, 1]"
+- name: roles # Kubeflow's kinds and AscendJob keep them in a map, each under a name of its own.
+  expression: >-
+    variables.objects.map(o, o.?spec.orValue({}).filter(k, k.endsWith('eplicaSpecs')).map(k, o.spec[k]))
+- name: pods
+  expression: >-
+    variables.each.map(i, request.kind.kind == 'Pod' ? [variables.objects[i]] :
+      ([variables.objects[i].?spec.orValue({}), variables.objects[i].?spec.?jobTemplate.?spec.orValue({})]
+        + variables.objects[i].?spec.?tasks.orValue([])
+        + variables.roles[i][?0].orValue({}).map(role, variables.roles[i][0][role])
+      ).filter(holder, holder.?template.hasValue()).map(holder, holder.template))
+- name: notes
+  expression: >-
+    variables.each.map(i,
+      ([variables.objects[i]] + variables.pods[i]).map(one, one.?metadata.?annotations.orValue({})))
+{{- end }}
+
+{{- if .Values.queues.enforce }}
+{{- $queue := "scheduling.volcano.sh/queue-name" }}
+{{- $queues := "authorizer.group('scheduling.volcano.sh').resource('queues')" }}
+{{ include "drover.policy" (list $ "links") }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      {{- include "drover.workRules" . | nindent 6 }}
+      - {apiGroups: [""], apiVersions: [v1], resources: [namespaces], operations: [CREATE, UPDATE]}
+  variables:
+    {{- include "drover.templateVariables" . | nindent 4 }}
+    - name: isGang
+      expression: "!(request.kind.group in ['', 'apps', 'batch'])"
+    - name: annotated
+      expression: >-
+        variables.notes.map(notes, notes.map(one, one[?'{{ $queue }}'].orValue(''))
+          .map(name, type(name) == string ? name.trim() : ''))
+    - name: stated # Volcano's CRDs put `default` where a spec has no queue, so there it names none.
+      expression: >-
+        variables.objects.map(o,
+          [o.?spec.?queue, o.?spec.?schedulingPolicy.?queue, o.?spec.?runPolicy.?schedulingPolicy.?queue]
+            .map(name, name.orValue('')).filter(name, name != '' && name != 'default'))
+    - name: fallsBack # It will be charged to its namespace's queue. A pod in a PodGroup is charged with the group.
+      expression: >-
+        variables.each.map(i, variables.isGang ?
+          size(variables.stated[i]) == 0 && variables.annotated[i].all(name, name == '') :
+          variables.pods[i].exists(pod,
+            pod.?metadata.?annotations[?'{{ $queue }}'].orValue('').trim() == '' &&
+            (pod.?spec.?schedulerName.orValue('') in {{ toJson .Values.scheduler.names }} &&
+              pod.spec.?nodeName.orValue('') == '' ?
+              pod.?metadata.?annotations[?'scheduling.k8s.io/group-name'].orValue('') == '' &&
+              pod.?metadata.?annotations[?'scheduling.volcano.sh/group-name'].orValue('') == '' &&
+              pod.?metadata.?labels[?'scheduling.x-k8s.io/pod-group'].orValue('') == '' :
+              has(pod.spec) && {{ include "drover.asksForCards" "pod.spec" | nindent 14 }})))
+    - name: fallback
+      expression: >-
+        [dyn(namespaceObject).?metadata.?annotations[?'{{ $queue }}'].orValue('').trim(), 'default']
+          .filter(name, name != '')[0]
+    - name: queues
+      expression: >-
+        variables.each.map(i, variables.stated[i] +
+          variables.annotated[i].filter(name, name != '') + (variables.fallsBack[i] ? [dyn(variables.fallback)] : []))
+    - name: entered # All of them when the work itself changes. Anyone may label it, suspend it or delete it.
+      expression: >-
+        oldObject == null || (request.kind.kind != 'Pod' && object.?spec != oldObject.?spec &&
+          !object.?spec.?suspend.orValue(false) && !object.?spec.?runPolicy.?suspend.orValue(false)) ?
+          variables.queues[0] : variables.queues[0].filter(name, !(name in variables.queues[1]))
+    - name: names
+      expression: variables.entered.map(name, string(name))
+  validations:
+    # One for each of two queues. A loop would soon spend an expression's budget, and could not say which it was.
+    {{- range list "variables.names.min()" "variables.names.max()" }}
+    - reason: Forbidden
+      expression: size(variables.names) == 0 || {{ $queues }}.name({{ . }}).check('use').allowed()
+      message: you are not linked to this queue
+      messageExpression: >-
+        request.userInfo.username + ' is not linked to the queue ' + {{ . }} +
+        '. Choose one that `drover queue list` says you may use, or ask an administrator to run: drover queue link ' +
+        {{ . }} + ' --user ' + request.userInfo.username
+    {{- end }}
+    - reason: Forbidden
+      expression: variables.names.all(name, name in [variables.names.min(), variables.names.max()])
+      message: it names more than two queues, and its pods are charged to one. Name that one alone
+---
+{{ include "drover.policy" (list $ "submitters") }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules: {{- include "drover.workRules" . | nindent 6 }}
+  variables:
+    {{- include "drover.templateVariables" . | nindent 4 }}
+    - name: named
+      expression: variables.notes.map(notes, notes.map(one, one[?'drover.dev/submitter'].orValue('')))
+    - name: honest
+      expression: >-
+        variables.named[0].all(name, name in ['', request.userInfo.username] || name in variables.named[?1].orValue([]))
+        && (oldObject == null || variables.named[0][0] == variables.named[1][0])
+  validations:
+    - reason: Forbidden
+      expression: variables.honest || authorizer.group('drover.dev').resource('submitters').check('assign').allowed()
+      message: the annotation drover.dev/submitter names whoever made the object. Leave it out, or as it was
+---
+{{ include "drover.policy" (list $ "annotations") }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [pods, pods/status, pods/binding, bindings]
+        operations: [CREATE, UPDATE]
+  validations:
+    {{- range $annotation, $right := dict "drover.dev/cards" "cards" "drover.dev/ticket" "tickets" }}
+    - reason: Forbidden
+      expression: >-
+        object.metadata.?annotations[?'{{ $annotation }}'] ==
+          (oldObject == null ? optional.none() : oldObject.metadata.?annotations[?'{{ $annotation }}']) ||
+        authorizer.group('drover.dev').resource('{{ $right }}').check('assign').allowed()
+      message: only Drover writes the annotation {{ $annotation }}. Leave it out, or as it was
+    {{- end }}
+---
+{{ include "drover.policy" (list $ "queues") }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [scheduling.volcano.sh]
+        apiVersions: ["*"]
+        resources: [queues]
+        operations: [CREATE, UPDATE, DELETE]
+  variables:
+    - name: amounts
+      expression: >-
+        object == null || (oldObject != null && object.?spec == oldObject.?spec) ? [] :
+          [object.?spec.?guarantee.?resource, object.?spec.?deserved, object.?spec.?capability].map(a, a.orValue({}))
+    - name: disordered
+      expression: >-
+        size(variables.amounts) == 0 ? [] :
+          [[0, 1], [1, 2], [0, 2]].map(pair, pair.map(i, variables.amounts[i])).map(pair, pair[0].filter(name,
+            name in pair[1] && quantity(string(pair[0][name])).isGreaterThan(quantity(string(pair[1][name])))))
+            .filter(names, size(names) > 0)
+  validations:
+    - reason: Forbidden
+      expression: object != null || !(oldObject.metadata.name in ['default', 'root'])
+      message: "this queue cannot be deleted. To keep work out of it: drover queue set default --closed"
+    - expression: size(variables.disordered) == 0
+      message: guarantee must not be above deserved, nor either above capability
+      messageExpression: >-
+        'for ' + string(variables.disordered[0][0]) + ', guarantee must not be above deserved, nor either above capability'
+{{- end }}

@@ -1,0 +1,83 @@
+{{/* What all the hooks share. Takes (list $ NAME PATH). The operator adds the caBundle. */}}
+{{- define "drover.hook" -}}
+name: {{ index . 1 }}.drover.dev
+admissionReviewVersions: [v1]
+sideEffects: None
+failurePolicy: Ignore
+timeoutSeconds: 5
+clientConfig:
+  service: {name: drover-webhook, namespace: {{ (first .).Release.Namespace }}, path: /{{ last . }}}
+{{- end }}
+
+{{- if and .Values.operator.enabled .Values.webhook.enabled }}
+{{- $component := dict "root" $ "name" "operator" }}
+{{- $newPods := `[{apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}]` }}
+{{- $cards := include "drover.asksForCards" "object.spec" }}
+{{- $notOurs := printf "request.userInfo.username != 'system:serviceaccount:%s:drover-operator'" .Release.Namespace }}
+apiVersion: v1
+kind: Service
+metadata:
+  name: drover-webhook
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "drover.labels" $component | nindent 4 }}
+spec:
+  selector: {{- include "drover.selector" $component | nindent 4 }}
+  ports:
+    - {name: https, port: 443, targetPort: {{ .Values.webhook.port }}}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: drover-webhook
+  labels: {{- include "drover.labels" $component | nindent 4 }}
+webhooks:
+  - {{- include "drover.hook" (list $ "stamp-jobs" "stamp") | nindent 4 }}
+    rules: {{- include "drover.gangRules" . | nindent 6 }}
+    matchConditions:
+      - name: not-by-the-operator
+        expression: {{ $notOurs }}
+      - name: new-or-losing-its-submitter
+        expression: >-
+          oldObject == null || (oldObject.metadata.?annotations[?'drover.dev/submitter'].hasValue() &&
+            !object.metadata.?annotations[?'drover.dev/submitter'].hasValue())
+  - {{- include "drover.hook" (list $ "stamp-pods" "stamp") | nindent 4 }}
+    rules: {{ $newPods }}
+    matchConditions:
+      - name: not-by-a-controller
+        expression: >-
+          !(request.userInfo.username.startsWith('system:') &&
+            object.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false)))
+      - name: in-a-queue
+        expression: >-
+          object.spec.schedulerName in {{ toJson .Values.scheduler.names }} || {{ $cards | nindent 10 }}
+  {{- if .Values.agent.enabled }}
+  - {{- include "drover.hook" (list $ "respell" "respell") | nindent 4 }}
+    rules: {{ $newPods }}
+    matchConditions:
+      - name: not-by-the-operator
+        expression: {{ $notOurs }}
+      - name: asks-for-a-share
+        expression: >-
+          {{- include "drover.asksFor" (list "object.spec" (include "drover.shareNames" .)) | nindent 10 }}
+  {{- end }}
+  {{- if and .Values.webhook.routing .Values.scheduler.enabled }}
+  - {{- include "drover.hook" (list $ "route" "route") | nindent 4 }}
+    rules: {{ $newPods }}
+    namespaceSelector: &routed
+      matchExpressions:
+        - {key: drover.dev/routing, operator: NotIn, values: ["false"]}
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system]}
+    matchConditions:
+      - name: asks-the-default-scheduler-for-cards
+        expression: >-
+          object.spec.schedulerName == 'default-scheduler' && !has(object.spec.nodeName) && {{ $cards | nindent 10 }}
+  - {{- include "drover.hook" (list $ "unpin" "unpin") | nindent 4 }}
+    rules: {{ $newPods }}
+    namespaceSelector: *routed
+    matchConditions:
+      - name: takes-cards-on-a-node-without-the-right-to-bind
+        expression: >-
+          has(object.spec.nodeName) && !('system:nodes' in request.userInfo.groups) && {{ $cards | nindent 10 }} &&
+          !authorizer.group('').resource('pods').subresource('binding').check('create').allowed()
+  {{- end }}
+{{- end }}

@@ -1,0 +1,1 @@
+"""The mutating webhook. Every replica of the operator serves it, leader or not."""

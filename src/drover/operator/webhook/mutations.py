@@ -1,0 +1,69 @@
+"""What the webhook changes in an object, as JSON patches. Pure.
+
+The chart's webhook.yaml says which requests each mutation sees. None of them ever refuses one.
+"""
+
+from copy import deepcopy
+
+from msgspec import convert, field
+
+from drover.objects.meta import Json, Meta, Wire
+from drover.objects.respelling import countable
+from drover.objects.terms import SUBMITTER_ANNOTATION
+
+Patch = list[Json]
+
+
+class User(Wire):
+    username: str = ""
+
+
+class Request(Wire):
+    uid: str
+    user_info: User = field(default_factory=User)
+    object: Json = field(default_factory=dict)
+    old_object: Json | None = None
+
+
+def stamp(request: Request) -> Patch:
+    """Names the submitter of what is new, and keeps the name through a `kubectl replace` that leaves it out."""
+    meta, user = _meta(request.object), request.user_info.username
+    written = meta.annotations.get(SUBMITTER_ANNOTATION)
+    if request.old_object is not None:
+        submitter = written or _meta(request.old_object).annotations.get(SUBMITTER_ANNOTATION)
+    elif meta.controller is not None and user.startswith("system:"):
+        submitter = written  # A controller acts for someone else.
+    else:
+        submitter = user
+    if submitter == written:
+        return []
+    return [_set("/metadata/annotations", {**meta.annotations, SUBMITTER_ANNOTATION: submitter})]
+
+
+def respell(request: Request) -> Patch:
+    """Raises InvalidInput for a demand that no card could meet."""
+    spec = request.object["spec"]
+    return [_set(f"/spec/{key}", value) for key, value in countable(spec).items() if value != spec[key]]
+
+
+def route(scheduler: str, request: Request) -> Patch:
+    return [_set("/spec/schedulerName", scheduler)]
+
+
+def unpin(scheduler: str, request: Request) -> Patch:
+    """A pod that names its node would skip its queue. It still goes to that node, but when its turn comes."""
+    spec = request.object["spec"]
+    affinity = deepcopy(spec.get("affinity", {}))
+    required = affinity.setdefault("nodeAffinity", {}).setdefault("requiredDuringSchedulingIgnoredDuringExecution", {})
+    there = {"key": "metadata.name", "operator": "In", "values": [spec["nodeName"]]}
+    terms = required.get("nodeSelectorTerms") or [{}]
+    required["nodeSelectorTerms"] = [{**term, "matchFields": [*term.get("matchFields", ()), there]} for term in terms]
+    return [{"op": "remove", "path": "/spec/nodeName"}, _set("/spec/affinity", affinity), *route(scheduler, request)]
+
+
+def _meta(found: Json) -> Meta:
+    return convert(found.get("metadata", {}), Meta)
+
+
+def _set(path: str, value: object) -> Json:
+    return {"op": "add", "path": path, "value": value}

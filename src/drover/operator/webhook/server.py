@@ -1,0 +1,78 @@
+"""Answers the API server's AdmissionReviews."""
+
+import base64
+import ssl
+from collections.abc import Callable
+from functools import partial
+from typing import NoReturn
+
+import msgspec
+from aiohttp import web
+
+from drover.errors import InvalidInput, Misconfigured
+from drover.kube.client import Client
+from drover.kube.config import Config
+from drover.objects.meta import Json, Wire
+from drover.operator.webhook import mutations
+from drover.operator.webhook.mutations import Patch, Request
+from drover.operator.webhook.trust import Trust
+
+_MOST_BYTES = 7 << 20  # An update holds the object twice, and the API server takes 3 MiB of one.
+
+Mutation = Callable[[Request], Patch]
+
+
+class _Review(Wire):
+    request: Request
+
+
+class Webhook:
+    def __init__(self, port: int, scheduler: str) -> None:
+        self._port, self._scheduler = port, scheduler
+        self._trust: Trust | None = None
+
+    def is_serving(self) -> bool:
+        return self._trust is not None and self._trust.has_certificate
+
+    async def run(self, config: Config) -> NoReturn:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        runner = web.AppRunner(application(self._scheduler), access_log=None, shutdown_timeout=1)
+        await runner.setup()
+        try:
+            try:
+                await web.TCPSite(runner, port=self._port, ssl_context=context).start()
+            except OSError as error:
+                message = f"Cannot listen on port {self._port}: {error.strerror}."
+                raise Misconfigured(message, "Pass another --webhook-port.") from None
+            async with Client(config) as client:  # Its own, since the leader's writes only inside the lease.
+                self._trust = Trust(client, context)
+                await self._trust.run()
+        finally:
+            await runner.cleanup()
+
+
+def application(scheduler: str) -> web.Application:
+    by_path: dict[str, Mutation] = {
+        "/stamp": mutations.stamp,
+        "/respell": mutations.respell,
+        "/route": partial(mutations.route, scheduler),
+        "/unpin": partial(mutations.unpin, scheduler),
+    }
+    made = web.Application(client_max_size=_MOST_BYTES)
+    made.add_routes(web.post(path, partial(_answer, mutation)) for path, mutation in by_path.items())
+    return made
+
+
+async def _answer(mutation: Mutation, call: web.Request) -> web.Response:
+    try:
+        request = msgspec.json.decode(await call.read(), type=_Review).request
+    except (msgspec.DecodeError, RecursionError) as error:
+        return web.Response(status=400, text=f"This is not an AdmissionReview: {error}\n")
+    response: Json = {"uid": request.uid, "allowed": True}
+    try:
+        if patch := mutation(request):
+            response |= {"patchType": "JSONPatch", "patch": base64.b64encode(msgspec.json.encode(patch)).decode()}
+    except InvalidInput as error:
+        response["warnings"] = [f"{error.message} {error.hint}".strip()]
+    review = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}
+    return web.Response(body=msgspec.json.encode(review), content_type="application/json")
