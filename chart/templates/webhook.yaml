@@ -71,6 +71,8 @@ webhooks:
       - name: asks-the-default-scheduler-for-cards
         expression: >-
           object.spec.schedulerName == 'default-scheduler' && !has(object.spec.nodeName) && {{ $cards | nindent 10 }}
+      - name: has-no-resource-claims # Drover's scheduler cannot allocate them.
+        expression: "!has(object.spec.resourceClaims)"
   - {{- include "drover.hook" (list $ "unpin" "unpin") | nindent 4 }}
     rules: {{ $newPods }}
     namespaceSelector: *routed
