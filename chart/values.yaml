@@ -77,6 +77,27 @@ agent:
   kubeletCertificate: /var/lib/kubelet/pki/kubelet.crt
   # Grant nodes/proxy even on Kubernetes 1.33 and later. Needed while any kubelet is older than that.
   nodesProxy: false
+  # Whether cards may be shared. With auto, they may if this chart runs the scheduler or the extender.
+  sharing: auto
+  # The most containers on one card, and the percentage of its compute that they may book.
+  tenants: 20
+  core: 100
+  # Of Baidu's and Aliyun's resources for memory: GiB or MiB.
+  memoryUnit: GiB
+  # Cap the compute of shares with NVIDIA's MPS.
+  mps: false
+  # The variables that tell a container its share.
+  memQuotaEnvName: GPU_MEMORY
+  computeQuotaEnvName: GPU_COMPUTATION
+  # Evict a pod that stays over its share for this long. With 0, only warn.
+  overuseSeconds: 30
+  # Serve only these models of NVIDIA's cards, such as [t4, v100].
+  gpuTypes: []
+  # Watch for the faults that drivers report.
+  healthCheck: true
+  # Changes to the table of Xids, such as {109: Notice, 144-150: Fatal}.
+  xids: {}
+  extraArgs: []
   resources:
     requests: {cpu: 50m, memory: 96Mi}
   nodeSelector: {}

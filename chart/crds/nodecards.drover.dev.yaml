@@ -45,6 +45,7 @@ spec:
                       type: object
                       additionalProperties: {type: string}
                     tenants: {type: integer}
+                    compute: {type: integer}
                     reservedMib: {type: integer}
                     memoryUnitMib: {type: integer}
                     fault: {type: string}
@@ -91,7 +92,19 @@ spec:
                     vendorLevel: {type: string}
                     ended: {type: string, format: date-time}
                   required: [card, code, level, message, since]
-                description: Those that stand, and those lately ended that restart jobs.
+                description: Those that stand, and then the latest that have ended.
+              use:
+                type: object
+                additionalProperties:
+                  type: object
+                  properties:
+                    computePercent: {type: integer}
+                    memoryMib: {type: integer}
+                description: By card ID, roughly what it is doing. An idle card is left out.
+              notes:
+                type: array
+                items: {type: string}
+                description: What the agent leaves to others, and why.
               topologies:
                 type: array
                 items:

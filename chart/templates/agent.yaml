@@ -1,6 +1,10 @@
 {{- if .Values.agent.enabled }}
 {{- $component := dict "root" $ "name" "agent" }}
 {{- $values := .Values.agent }}
+{{- /* Only Drover's scheduler or its extender can keep whole and shared use of a card apart. */}}
+{{- $placed := or .Values.scheduler.enabled (dig "extender" "enabled" false .Values.AsMap) }}
+{{- $sharing := get (dict "auto" $placed "true" true "false" false) (toString $values.sharing) }}
+{{- if not (kindIs "bool" $sharing) }}{{ fail "agent.sharing must be auto, true or false" }}{{ end }}
 {{ include "drover.account" $component }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -13,6 +17,9 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch, patch, delete]
+  - apiGroups: [""]
+    resources: [pods/status, nodes/status] # Why it evicts a pod; the labels and amounts of the node's cards.
+    verbs: [patch]
   - apiGroups: [drover.dev]
     resources: [nodecards]
     verbs: [list, watch, create, update]
@@ -21,7 +28,7 @@ rules:
     verbs: [create]
   - apiGroups: [""]
     resources: [nodes]
-    verbs: [get]
+    verbs: [get, list, watch]
   # The kubelet's own list of pods. Before 1.33 it came only with the whole of the kubelet's API.
   - apiGroups: [""]
     {{- if or $values.nodesProxy (semverCompare "<1.33.0-0" .Capabilities.KubeVersion.Version) }}
@@ -41,6 +48,7 @@ spec:
   matchConstraints:
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [UPDATE, DELETE]}
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods/status, nodes/status], operations: [UPDATE]}
       - {apiGroups: [drover.dev], apiVersions: ["*"], resources: [nodecards], operations: [CREATE, UPDATE]}
   matchConditions:
     - name: by-an-agent
@@ -52,7 +60,7 @@ spec:
       expression: request.resource.resource == "pods"
   validations:
     - reason: Forbidden
-      message: an agent may write only its own node's pods and NodeCards
+      message: an agent may write only its own node's objects
       expression: >-
         variables.node != "" &&
         variables.node == (variables.pod ? dyn(oldObject).spec.?nodeName.orValue("") : object.metadata.name)
@@ -83,9 +91,11 @@ spec:
   template:
     metadata:
       labels: {{- include "drover.labels" $component | nindent 8 }}
+      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "8080"}
     spec:
       serviceAccountName: drover-agent
       priorityClassName: system-node-critical
+      hostPID: true # Drivers tell of processes only as the reader's own namespace numbers them.
       enableServiceLinks: false
       imagePullSecrets: {{ toJson .Values.image.pullSecrets }}
       nodeSelector: {{ toJson (merge (dict) $values.nodeSelector (dict "kubernetes.io/os" "linux")) }}
@@ -100,6 +110,21 @@ spec:
             - {{ printf "--kubelet-certificate=%s" $values.kubeletCertificate | quote }}
             {{- range $values.nvidiaDriverRoots }}
             - {{ printf "--nvidia-driver-root=%s" . | quote }}
+            {{- end }}
+            - --tenants={{ ternary $values.tenants 1 $sharing }}
+            - --core={{ $values.core }}
+            - --memory-unit={{ $values.memoryUnit }}
+            - --mps={{ $values.mps }}
+            - {{ printf "--mem-quota-env-name=%s" $values.memQuotaEnvName | quote }}
+            - {{ printf "--compute-quota-env-name=%s" $values.computeQuotaEnvName | quote }}
+            - {{ printf "--gpu-type=%s" (join "," $values.gpuTypes) | quote }}
+            - --overuse-seconds={{ $values.overuseSeconds }}
+            - --health-check={{ $values.healthCheck }}
+            {{- range $xids, $level := $values.xids }}
+            - {{ printf "--xid=%v=%v" $xids $level | quote }}
+            {{- end }}
+            {{- range $values.extraArgs }}
+            - {{ quote . }}
             {{- end }}
             {{- if .Values.verbose }}
             - --verbose

@@ -10,25 +10,35 @@ from drover.agent.pods import Pod
 from drover.agent.vendor import Access, Discovery, Vendor
 from drover.model.cards import Card, Grant
 from drover.objects.assignment import CARDS_ANNOTATION, write_assignment
+from drover.objects.spellings import CARD, CARD_COMPUTE, CARD_MEMORY
 
 GPU = "nvidia.com/gpu"
 
 
 def card(index, model="v100-32g", **fields):
-    return Card(
-        id=f"GPU-{index}", index=index, vendor="acme", model=model, product=model, resource=GPU, memory_mib=1, **fields
-    )
+    fields = {"resource": GPU, "memory_mib": 16384, "tenants": 4, **fields}
+    return Card(id=f"GPU-{index}", index=index, vendor="acme", model=model, product=model, **fields)
 
 
 def given(**indices):
     return {name: tuple(Grant(index, f"GPU-{index}") for index in own) for name, own in indices.items()}
 
 
+def share(mib, compute=0):
+    return {CARD: 1, CARD_MEMORY: mib, CARD_COMPUTE: compute}
+
+
+def shares(**grants):
+    """Each container has one, as (index, MiB, compute)."""
+    return {name: (Grant(index, f"GPU-{index}", *amounts),) for name, (index, *amounts) in grants.items()}
+
+
 def pod(uid, *, init=None, sidecars=None, cards=None, phase="Pending", started=False, states=(), **containers):
-    """`containers`, `init` and `sidecars` map names to counts of cards."""
+    """`containers`, `init` and `sidecars` map names to counts of whole cards, or to resource limits."""
 
     def specs(counts, **fields):
-        return [{"name": name, "resources": {"limits": {GPU: n}}, **fields} for name, n in (counts or {}).items()]
+        limits = {name: n if isinstance(n, dict) else {GPU: n} for name, n in (counts or {}).items()}
+        return [{"name": name, "resources": {"limits": own}, **fields} for name, own in limits.items()]
 
     annotations = {CARDS_ANNOTATION: write_assignment(cards)} if cards else {}
     fields = {
@@ -46,20 +56,20 @@ def pod(uid, *, init=None, sidecars=None, cards=None, phase="Pending", started=F
     return msgspec.convert(fields, Pod)
 
 
-def write_checkpoint(folder, entries):
-    """Each entry is (pod UID, container, device IDs, Access)."""
+def write_checkpoint(folder, entries, registered=None):
+    """Each entry is (pod UID, container, device IDs, Access), and may end with a resource."""
 
-    def entry(uid, container, ids, access):
+    def entry(uid, container, ids, access, resource=GPU):
         response = protocol._read("AllocateResponse", protocol.write_allocated(access)).containers[0]
         return {
             "PodUID": uid,
             "ContainerName": container,
-            "ResourceName": GPU,
+            "ResourceName": resource,
             "DeviceIDs": {"-1": ids},
             "AllocResp": base64.b64encode(response.SerializeToString()).decode(),
         }
 
-    data = {"PodDeviceEntries": [entry(*fields) for fields in entries] or None, "RegisteredDevices": {}}
+    data = {"PodDeviceEntries": [entry(*fields) for fields in entries] or None, "RegisteredDevices": registered}
     (folder / "kubelet_internal_checkpoint").write_text(json.dumps({"Data": data, "Checksum": 1}))
 
 

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import strategies as st
 
 from drover.agent.choose import Claims, choose
-from drover.model.cards import Demand, Grant, card_ids, cards_needed
+from drover.model.cards import WHOLE, Demand, Grant, card_ids, cards_needed
 from tests.agent.builders import GPU, card, given, pod
 
 FOUR = [card(index) for index in range(4)]
@@ -12,7 +12,7 @@ WITH_INIT, WITH_SIDECAR = pod("p", init={"setup": 1}), pod("p", sidecars={"side"
 
 
 def claims(**indices):
-    return Claims(**{kind: {f"GPU-{index}" for index in own} for kind, own in indices.items()})
+    return Claims(**{kind: {f"GPU-{index}": WHOLE for index in own} for kind, own in indices.items()})
 
 
 # The pod; its annotation; what others claim; what it gets.
@@ -71,7 +71,7 @@ def test_no_annotation_overbooks_a_card_or_gets_a_pod_refused(request):
     needed = cards_needed(demands)[GPU]
     assert (chosen is None) == (needed > 6 - len(others.held))
     if chosen is not None:
-        assert len(card_ids(chosen) - others.held - {"GPU-6"}) == len(card_ids(chosen)) == needed
+        assert len(card_ids(chosen) - others.held.keys() - {"GPU-6"}) == len(card_ids(chosen)) == needed
         running = set()
         for demand in demands:
             assert len(set(chosen[demand.container]) - running) == len(chosen[demand.container]) == demand.count

@@ -14,7 +14,6 @@ from drover.agent.ledger import Ledger
 from drover.agent.stamp import CARDS
 from drover.agent.vendor import Access, Host
 from drover.errors import Conflict, DroverError, NotFound, TimedOut, Unreachable
-from drover.objects.assignment import CARDS_ANNOTATION, write_assignment
 from tests.agent.builders import GPU, Acme, given, pod, write_checkpoint
 
 
@@ -27,8 +26,8 @@ class Node:
         self.before_read = []  # Each happens before one read of the API server.
         changes, self.vendor = Changes(), Acme(2)
         self.inventory, self.ledger = Inventory([self.vendor], changes), Ledger(folder, changes)
-        self.tenure = tenure.Tenure(self.ledger, self, self, changes)
         equipment = Equipment(self.inventory, folder / "pods")
+        self.tenure = tenure.Tenure(self.ledger, self, self, equipment, changes)
         self.allocate = admission.Admission(self.inventory, equipment, self.ledger, self, self, folder, Mock()).allocate
         self.pre_start = clearance.Clearance(
             Host(Path("/")), self.inventory, equipment, self.ledger, self.tenure, self, folder, Mock(), changes
@@ -52,8 +51,8 @@ class Node:
             self.before_read.pop(0)()
         return dict(self.pods)
 
-    async def annotate(self, target, assignment):
-        target.metadata.annotations[CARDS_ANNOTATION] = write_assignment(assignment)
+    async def annotate(self, target, annotations):
+        target.metadata.annotations.update(annotations)
 
     async def delete(self, target):
         del self.pods[target.uid]

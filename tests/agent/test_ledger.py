@@ -29,8 +29,8 @@ def test_a_corrupt_one_counts_as_lost(tmp_path, content):
 
 
 def test_a_newer_one_is_refused(tmp_path):
-    (tmp_path / "ledger.json").write_text('{"version": 2, "pods": []}')
-    with pytest.raises(Misconfigured, match="has version 2"):
+    (tmp_path / "ledger.json").write_text('{"version": 3, "pods": []}')
+    with pytest.raises(Misconfigured, match="has version 3"):
         Ledger(tmp_path, Changes())
 
 
@@ -57,7 +57,7 @@ async def test_a_second_agent_reads_it_only_after_the_first_has_gone(tmp_path):
 
 def test_it_is_recovered_from_the_checkpoint(tmp_path):
     def answer(uid, container, *indices):
-        return Access({}, {}, stamp(uid, container, [card(index) for index in indices]))
+        return Access({}, {}, stamp(uid, container, given(main=indices)["main"]))
 
     write_checkpoint(
         tmp_path,
@@ -69,7 +69,7 @@ def test_it_is_recovered_from_the_checkpoint(tmp_path):
             ("on-a-removed-card", "main", ["slot-2"], answer("on-a-removed-card", "main", 9)),
         ],
     )
-    assert recover(read_checkpoint(tmp_path), [card(index) for index in range(4)]) == {
+    assert recover(read_checkpoint(tmp_path), {f"GPU-{index}": card(index) for index in range(4)}) == {
         "a": given(setup=[0], main=[0, 1]),
         "from-the-vendors-plugin": given(main=[2]),
     }

@@ -39,6 +39,7 @@ print("done")
 AGENT = """
 import json, pathlib, sys, msgspec
 from drover.agent.nvidia import Nvidia
+from drover.agent.settings import Settings
 from drover.agent.vendor import Host, Recipient
 from drover.model.cards import Grant
 from drover.errors import DroverError
@@ -50,7 +51,7 @@ def outcome(call, *args):
         return f"{type(error).__name__}: {error.message}"
 
 host = Host(pathlib.Path(sys.argv[1]))
-nvidia = Nvidia(host, ["/run/nvidia/driver", "/"])
+nvidia = Nvidia(Settings("node1", host, 0, "", ("/run/nvidia/driver", "/")))
 driver, aside, control = host.path("/run/nvidia/driver"), host.path("/aside"), host.path("/dev/nvidiactl")
 seen = {}
 driver.rename(aside)
@@ -94,6 +95,8 @@ def test_the_agent_follows_a_driver_from_before_its_install_to_its_upgrade(tmp_p
         "memoryMib": 81920,
         "busId": "0000:8c:00.0",
         "numaNode": 1,
+        "tenants": 20,
+        "reservedMib": 869,
     }
     assert set(seen["access"]["devices"]) == {f"/dev/nvidia{end}" for end in ("2", "ctl", "-uvm", "-uvm-tools")}
     assert seen["access"]["env"] == {"NVIDIA_VISIBLE_DEVICES": "void"}

@@ -5,6 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
+from msgspec import structs
+
 from drover.agent.inventory import Inventory
 from drover.agent.pods import Pod
 from drover.agent.vendor import Access, Recipient
@@ -35,12 +37,16 @@ class Equipment:
         except OSError as error:
             raise DroverError(f"Cannot prepare the container's files on the node: {error}") from None
 
-    def annotations(self, pod: Pod, assignment: Assignment) -> dict[str, str]:
+    def missing_annotations(self, pod: Pod, assignment: Assignment) -> dict[str, str]:
         held = {grant.id for grants in assignment.values() for grant in grants}
+        # The kubelet writes a pod's first status only after it has admitted it.
+        pod = structs.replace(
+            pod, status=structs.replace(pod.status, host_ip=pod.status.host_ip or self.inventory.address)
+        )
         annotations = {CARDS_ANNOTATION: write_assignment(assignment)}
         for vendor in {self.inventory.vendor_of(card) for card in self.inventory.cards if card.id in held}:
             annotations.update(vendor.pod_annotations(pod, assignment))
-        return annotations
+        return {key: value for key, value in annotations.items() if pod.metadata.annotations.get(key) != value}
 
     def sweep(self, keep: Collection[str]) -> None:
         """Remove the folders of all pods but those with these UIDs."""

@@ -32,8 +32,9 @@ def candidates(
     for pod in pods:
         if not pod.live or pod.uid not in known_to_kubelet:
             continue
-        waiting = (d for d in pod.demands if d.resource == resource and (pod.uid, d.container) not in served)
-        if (demand := next(waiting, None)) and demand.count == count:
-            found.append(Candidate(pod, demand.container))
+        requests = pod.requests
+        waiting = (name for name, asked in requests.items() if resource in asked and (pod.uid, name) not in served)
+        if (container := next(waiting, None)) and requests[container][resource] == count:
+            found.append(Candidate(pod, container))
     # Pods that were admitted long ago are missing from a checkpoint that was lost.
     return [candidate for candidate in found if candidate.pod.status.start_time is None] or found

@@ -1,33 +1,31 @@
-"""The record of which container holds which card. Nothing is handed over until it is on disk here."""
+"""The record of which container holds which card or share. Nothing is handed over until it is on disk here."""
 
 import asyncio
 import fcntl
 import os
-from collections.abc import AsyncIterator, Collection, Mapping
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 
 import msgspec
 
 from drover.agent.changes import Changes
-from drover.errors import DroverError, Misconfigured
+from drover.agent.state import Versioned, read_state, write_state
+from drover.errors import Misconfigured
 from drover.logs import Logger
-from drover.model.cards import Assignment, Grant, card_ids
+from drover.model.cards import Assignment, Demand, Grant, Load, Use, card_ids, pod_use
 
-VERSION = 1
+_WHOLE_CARDS, _SHARES = 1, 2  # Versions. The older is written where it can be, so that an upgrade can be undone.
 
 log = Logger(__name__)
 
 
-class _Versioned(msgspec.Struct):
-    version: int
-
-
-class _Entry(msgspec.Struct):
+class _Entry(msgspec.Struct, omit_defaults=True):
     containers: dict[str, tuple[Grant, ...]]
+    use: dict[str, Load] = {}  # Kept for a pod with a share, since working it out takes the pod's spec.
 
 
-class _File(_Versioned):
+class _File(Versioned):
     pods: dict[str, _Entry]
 
 
@@ -35,11 +33,14 @@ class Ledger:
     def __init__(self, folder: Path, changes: Changes) -> None:
         self._path = folder / "ledger.json"
         self._changes = changes
-        pods = _read(self._path)
-        self.intact = pods is not None
+        stored = read_state(self._path, "ledger", _File, _SHARES)
+        self.intact = stored is not None
         """False from finding the file missing or corrupt until it is next written."""
-        self.pods: Mapping[str, Assignment] = pods or {}
+        self.pods: Mapping[str, Assignment] = {}
         """By pod UID."""
+        self.uses: Mapping[str, Use] = {}
+        """By pod UID, the most that it takes of each card at once."""
+        self._take_on(stored.pods if stored else {})
 
     def holders(self) -> dict[str, list[str]]:
         """Pod UIDs by card ID. A card has two while one pod is leaving and the next waits for it."""
@@ -49,27 +50,41 @@ class Ledger:
                 holders.setdefault(card, []).append(uid)
         return {card: sorted(uids) for card, uids in sorted(holders.items())}
 
-    def record(self, pods: Mapping[str, Assignment]) -> None:
-        self._write({**self.pods, **pods})
+    def shares(self) -> dict[str, dict[str, Load]]:
+        """By card ID and then by pod UID."""
+        shares: dict[str, dict[str, Load]] = {}
+        for uid, use in self.uses.items():
+            for card, load in use.items():
+                if not load.whole:
+                    shares.setdefault(card, {})[uid] = load
+        return shares
+
+    def record(self, pods: Mapping[str, Assignment], demands: Mapping[str, Sequence[Demand]] | None = None) -> None:
+        """Without a pod's demands, all its containers are taken to run at once."""
+        entries = {uid: _entry(assignment, (demands or {}).get(uid, ())) for uid, assignment in pods.items()}
+        self._write({**self._entries, **entries})
 
     def release(self, uids: Collection[str]) -> None:
-        self._write({uid: assignment for uid, assignment in self.pods.items() if uid not in uids})
+        self._write({uid: entry for uid, entry in self._entries.items() if uid not in uids})
 
-    def _write(self, pods: Mapping[str, Assignment]) -> None:
-        if self.intact and pods == self.pods:
+    def _write(self, entries: dict[str, _Entry]) -> None:
+        if self.intact and entries == self._entries:
             return
-        content = msgspec.json.encode(_File(VERSION, {uid: _Entry(dict(cards)) for uid, cards in pods.items()}))
-        draft = self._path.with_suffix(".draft")
-        try:
-            with draft.open("wb") as file:
-                file.write(msgspec.json.format(content) + b"\n")
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(self._path)
-        except OSError as error:
-            raise DroverError(f"Cannot write the ledger {self._path}: {error.strerror}.") from None
-        self.pods, self.intact = pods, True
+        version = _SHARES if any(entry.use for entry in entries.values()) else _WHOLE_CARDS
+        write_state(self._path, "ledger", _File(version, entries))
+        self._take_on(entries)
+        self.intact = True
         self._changes.announce()
+
+    def _take_on(self, entries: dict[str, _Entry]) -> None:
+        self._entries = entries
+        self.pods = {uid: entry.containers for uid, entry in entries.items()}
+        self.uses = {uid: entry.use or pod_use(entry.containers, ()) for uid, entry in entries.items()}
+
+
+def _entry(assignment: Assignment, demands: Sequence[Demand]) -> _Entry:
+    shared = any(grant.memory_mib for grants in assignment.values() for grant in grants)
+    return _Entry(dict(assignment), pod_use(assignment, demands) if shared else {})
 
 
 @asynccontextmanager
@@ -97,20 +112,3 @@ def _take(lock: int) -> bool:
     except BlockingIOError:
         return False
     return True
-
-
-def _read(path: Path) -> dict[str, Assignment] | None:
-    try:
-        content = path.read_bytes()
-        version = msgspec.json.decode(content, type=_Versioned).version
-        if version > VERSION:
-            raise Misconfigured(
-                f"The ledger {path} has version {version}, and this agent reads only up to {VERSION}.",
-                "Run the newer Drover again, or delete the file: it is rebuilt from the kubelet's checkpoint.",
-            )
-        return {uid: entry.containers for uid, entry in msgspec.json.decode(content, type=_File).pods.items()}
-    except FileNotFoundError:
-        return None
-    except (OSError, ValueError, msgspec.DecodeError, RecursionError) as error:
-        log.warning("the ledger is unreadable and will be rebuilt", path=path, error=error)
-        return None

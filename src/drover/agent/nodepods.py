@@ -1,12 +1,13 @@
 """This node's pods in the API server, and the few writes that the agent makes to them."""
 
 import contextlib
+from collections.abc import Mapping
+from datetime import UTC, datetime
 
 from drover.agent.pods import Pod
 from drover.errors import Conflict, NotFound
-from drover.kube.client import Client, Selection
-from drover.model.cards import Assignment
-from drover.objects.assignment import CARDS_ANNOTATION, write_assignment
+from drover.kube.client import Client, Patch, Selection
+from drover.objects.meta import timestamp
 from drover.objects.resources import PODS
 
 
@@ -23,9 +24,24 @@ class NodePods:
         """By UID, and never behind the kubelet, as a watch can be."""
         return {pod.uid: pod for pod in await self._client.list(PODS, on_node(self._node), into=Pod)}
 
-    async def annotate(self, pod: Pod, assignment: Assignment) -> None:
-        patch = {"metadata": {"uid": pod.uid, "annotations": {CARDS_ANNOTATION: write_assignment(assignment)}}}
+    async def annotate(self, pod: Pod, annotations: Mapping[str, str]) -> None:
+        patch = {"metadata": {"uid": pod.uid, "annotations": annotations}}
         await self._client.patch(PODS, pod.metadata.name, patch, namespace=pod.metadata.namespace)
+
+    async def evict(self, pod: Pod, reason: str, message: str) -> None:
+        """As the kubelet does, it asks no disruption budget: the pod is already of no use, or does harm."""
+        condition = {
+            "type": "DisruptionTarget",
+            "status": "True",
+            "reason": reason,
+            "message": message,
+            "lastTransitionTime": timestamp(datetime.now(UTC)),
+        }
+        body = {"metadata": {"uid": pod.uid}, "status": {"conditions": [condition]}}
+        name, namespace = pod.metadata.name, pod.metadata.namespace
+        with contextlib.suppress(NotFound, Conflict):
+            await self._client.patch(PODS, name, body, namespace=namespace, subresource="status", how=Patch.STRATEGIC)
+        await self.delete(pod)
 
     async def delete(self, pod: Pod) -> None:
         with contextlib.suppress(NotFound, Conflict):

@@ -1,12 +1,14 @@
 """A pod, as far as the agent reads one."""
 
+from datetime import datetime
+
 from msgspec import field
 
 from drover.errors import InvalidInput
 from drover.model.cards import Assignment, Demand
 from drover.objects import demands
 from drover.objects.assignment import read_assignment
-from drover.objects.demands import read_demands
+from drover.objects.demands import card_requests, read_demands
 from drover.objects.meta import Json, Meta, Wire
 
 
@@ -37,7 +39,8 @@ class ContainerStatus(Wire):
 
 class Status(Wire):
     phase: str = ""
-    start_time: str | None = None
+    start_time: datetime | None = None
+    host_ip: str = field(default="", name="hostIP")
     init_container_statuses: list[ContainerStatus] = field(default_factory=list)
     container_statuses: list[ContainerStatus] = field(default_factory=list)
 
@@ -59,11 +62,24 @@ class Pod(Wire):
         return next(each for each in (*self.spec.init_containers, *self.spec.containers) if each.name == name)
 
     @property
+    def requests(self) -> dict[str, dict[str, int]]:
+        """What the kubelet counts for each container that asks for cards, in the order in which it serves them."""
+        containers = (*self.spec.init_containers, *self.spec.containers)
+        try:
+            return {each.name: asked for each in containers if (asked := card_requests(each))}
+        except InvalidInput:
+            return {}  # A count such as 1e100. The kubelet refuses the pod, and it must hold up no other.
+
+    def checked_demands(self) -> tuple[Demand, ...]:
+        """Raises InvalidInput if no card could meet them."""
+        return read_demands(self.spec.init_containers, self.spec.containers, self.metadata.annotations)
+
+    @property
     def demands(self) -> tuple[Demand, ...]:
         try:
-            return read_demands(self.spec.init_containers, self.spec.containers)
+            return self.checked_demands()
         except InvalidInput:
-            return ()  # A count such as 1e100. The kubelet refuses the pod, and it must hold up no other.
+            return ()
 
     @property
     def annotated(self) -> Assignment | None:

@@ -1,11 +1,10 @@
 """Keeps the node's NodeCards equal to what the agent knows, and writes it only when it differs."""
 
 import asyncio
+from collections.abc import Callable
 from typing import NoReturn
 
 from drover.agent.changes import Changes
-from drover.agent.inventory import Inventory
-from drover.agent.ledger import Ledger
 from drover.errors import Conflict, DroverError
 from drover.kube.cache import Cache
 from drover.kube.client import Client, Selection
@@ -21,11 +20,10 @@ log = Logger(__name__)
 
 
 class Publisher:
-    def __init__(self, client: Client, node: str, inventory: Inventory, ledger: Ledger, changes: Changes) -> None:
+    def __init__(self, client: Client, node: str, status: Callable[[], nodecards.Inventory], changes: Changes) -> None:
         self._client = client
         self._node = node
-        self._inventory = inventory
-        self._ledger = ledger
+        self._status = status
         self._changes = changes
         self._cache = Cache(
             client,
@@ -39,7 +37,7 @@ class Publisher:
     def cards_are_published(self) -> bool:
         published = self._cache.get(self._node)
         cards = published.status.cards if published else []
-        return self._cache.synced.is_set() and cards == list(self._inventory.cards)
+        return self._cache.synced.is_set() and cards == self._status().cards
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
@@ -62,11 +60,9 @@ class Publisher:
 
     async def _publish(self) -> bool:
         """A node that never had cards gets no object."""
-        status = nodecards.Inventory(
-            cards=list(self._inventory.cards), drivers=dict(self._inventory.drivers), holders=self._ledger.holders()
-        )
+        status = self._status()
         published = self._cache.get(self._node)
-        if published.status == status if published else not status.cards:
+        if published.status == status if published else not (status.cards or status.notes):
             return False
         body = {"apiVersion": NODE_CARDS.api_version, "kind": NODE_CARDS.kind, "status": status}
         if published:

@@ -1,12 +1,27 @@
 """What the agent is told when it starts."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from drover.agent.vendor import Host
+from drover.model.cards import ALL, GIB
+from drover.model.faults import Level
 
 PLUGIN_FOLDER = Path("/var/lib/kubelet/device-plugins")  # Fixed, whatever the kubelet's --root-dir.
 STATE_FOLDER = Path("/var/lib/drover")  # At the same path on the node.
+
+
+@dataclass(frozen=True)
+class Sharing:
+    tenants: int = 20  # The most containers on one card. With 1, cards are only given whole.
+    compute: int = ALL  # The percentage of a card that its shares may book.
+    memory_unit_mib: int = GIB
+    mps: bool = False
+    memory_variable: str = "GPU_MEMORY"
+    compute_variable: str = "GPU_COMPUTATION"
+    resources: frozenset[str] | None = None  # The only names to offer shares under, if an extender manages only some.
+    patience_seconds: int = 30  # For a pod that is over its share. With 0, none is evicted.
 
 
 @dataclass(frozen=True)
@@ -16,3 +31,7 @@ class Settings:
     port: int
     kubelet_certificate: str
     nvidia_driver_roots: tuple[str, ...]
+    nvidia_models: tuple[str, ...] = ()  # The only ones to serve.
+    xid_levels: Mapping[int, Level] = field(default_factory=dict)  # Where they differ from the table.
+    health_check: bool = True
+    sharing: Sharing = field(default_factory=Sharing)

@@ -2,16 +2,18 @@
 
 import contextlib
 import time
-from collections.abc import Set
+from collections.abc import Mapping, Set
 from typing import NoReturn
 
 from drover.agent.changes import Changes
+from drover.agent.equipment import Equipment
 from drover.agent.kubelet.api import KubeletApi
 from drover.agent.ledger import Ledger
 from drover.agent.nodepods import NodePods
 from drover.agent.pods import Pod
 from drover.errors import Conflict, DroverError, NotFound
 from drover.logs import Logger
+from drover.model.cards import Assignment
 
 RUNNING_LAG_SECONDS = 4.0  # The kubelet caches its list of running pods, so a new one can be missing this long.
 UNVERIFIED_SECONDS = 60.0  # What a pod that is gone is given to exit, where the kubelet does not serve that list.
@@ -31,7 +33,10 @@ def has_ended(uid: str, running: Set[str] | None, *, since_start: float, since_l
 class Tenure:
     """Releases the cards of pods that have ended, and keeps the others' annotations true to the ledger."""
 
-    def __init__(self, ledger: Ledger, pods: NodePods, kubelet: KubeletApi, changes: Changes) -> None:
+    def __init__(
+        self, ledger: Ledger, pods: NodePods, kubelet: KubeletApi, equipment: Equipment, changes: Changes
+    ) -> None:
+        self._equipment = equipment
         self._ledger = ledger
         self._pods = pods
         self._kubelet = kubelet
@@ -51,6 +56,16 @@ class Tenure:
             del self._watched[old.uid]
         self._changes.announce()
 
+    @property
+    def pods(self) -> Mapping[str, Pod]:
+        """The node's, by UID, as last watched."""
+        return self._watched
+
+    def holders(self) -> list[tuple[Pod, Assignment]]:
+        """The live pods that have cards."""
+        held = ((self._watched.get(uid), assignment) for uid, assignment in self._ledger.pods.items())
+        return [(pod, assignment) for pod, assignment in held if pod and pod.live]
+
     def holds(self, uid: str) -> bool:
         """The pod has cards and is not on its way out."""
         return uid in self._ledger.pods and uid not in self._left_at
@@ -59,6 +74,7 @@ class Tenure:
         self._started_at[uid] = time.monotonic()
 
     async def run(self) -> NoReturn:
+        self._equipment.sweep(self._ledger.pods.keys())
         while True:
             change = self._changes.next()
             try:
@@ -100,6 +116,7 @@ class Tenure:
     def _release(self, uids: Set[str]) -> None:
         if held := uids & self._ledger.pods.keys():
             self._ledger.release(held)
+            self._equipment.sweep(self._ledger.pods.keys())
             log.debug("cards released", pods=sorted(held))
         for uid in list(uids):
             self._left_at.pop(uid, None)
@@ -108,10 +125,9 @@ class Tenure:
 
     async def _correct_annotations(self) -> None:
         """The scheduler counts cards by annotation, and a pod's owner may have edited it."""
-        for uid, assignment in list(self._ledger.pods.items()):
-            pod = self._watched.get(uid)
+        for pod, assignment in self.holders():
             # Until the kubelet has admitted the pod, `Admission` is the one to write it.
-            if pod and pod.live and pod.status.start_time and pod.annotated != assignment:
+            if pod.status.start_time and (missing := self._equipment.missing_annotations(pod, assignment)):
                 with contextlib.suppress(NotFound, Conflict):
-                    await self._pods.annotate(pod, assignment)
+                    await self._pods.annotate(pod, missing)
                     log.info("annotation corrected", pod=pod.full_name)

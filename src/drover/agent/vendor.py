@@ -1,7 +1,7 @@
 """All that the agent knows of a vendor. A new one is a subclass of `Vendor` and a line in `vendors.py`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path, PurePosixPath
@@ -13,6 +13,7 @@ from drover.errors import DroverError
 from drover.kube.client import Client
 from drover.model.cards import Assignment, Card, Grant
 from drover.model.faults import Fault
+from drover.model.topology import Topology
 from drover.objects.meta import Meta
 
 if TYPE_CHECKING:
@@ -41,6 +42,9 @@ class Discovery:
     """For the Node. One that somebody else has set is left as it is."""
     annotations: Mapping[str, str] = field(default_factory=dict)
     """Likewise."""
+    topologies: tuple[Topology, ...] = ()
+    details: Mapping[str, str] = field(default_factory=dict)  # For NodeCards.
+    notes: tuple[str, ...] = ()  # Sentences on cards that were found but are not served.
 
 
 @dataclass(frozen=True)
@@ -133,6 +137,10 @@ class Vendor(ABC):
     def device_id(self, card: Card) -> str:
         """What the vendor's own device plugin calls the card, in the kubelet's checkpoint."""
         return card.id
+
+    def plugin_sockets(self, pool: str) -> Collection[str]:
+        """The names of the socket on which the vendor's own device plugin would serve the pool."""
+        return ()
 
     @abstractmethod
     def access(self, recipient: Recipient) -> Access:

@@ -7,5 +7,5 @@ from drover.agent.vendor import Vendor
 
 def vendors(settings: Settings) -> list[Vendor]:
     return [
-        Nvidia(settings.host, settings.nvidia_driver_roots),
+        Nvidia(settings),
     ]

@@ -1,10 +1,21 @@
 """`drover agent`"""
 
+import re
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any, BinaryIO
 
 import click
 
-from drover.cli.serving import serve, server_options
+from drover.cli.serving import F, serve, server_options
+from drover.model.cards import ALL, GIB
+from drover.model.faults import Level
+from drover.objects.gputypes import read_gpu_types
+
+PROBE_PORT = 8080
+_MEMORY_UNITS = {"GiB": GIB, "MiB": 1}
+_DETAILED = 4  # Kubernetes' components log their decisions from this level.
+_MOST_XID = 999
 
 
 def _on_node(_: click.Context, __: click.Parameter, value: str | tuple[str, ...]) -> str | tuple[str, ...]:
@@ -14,11 +25,35 @@ def _on_node(_: click.Context, __: click.Parameter, value: str | tuple[str, ...]
     return value
 
 
-PROBE_PORT = 8080
+def _variable(_: click.Context, __: click.Parameter, name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+        raise click.BadParameter(f"{name[:80]!r} is not the name of an environment variable.")
+    return name
+
+
+def _xid_levels(_: click.Context, __: click.Parameter, rules: tuple[str, ...]) -> dict[int, Level]:
+    by_name = {level.lower(): level for level in Level}
+    levels: dict[int, Level] = {}
+    for rule in rules:
+        found = re.fullmatch(r"([0-9]{1,3})(?:-([0-9]{1,3}))?=([a-z]+)", rule.lower().replace(" ", ""))
+        xids = range(int(found[1]), int(found[2] or found[1]) + 1) if found else None
+        if not found or not xids or found[3] not in by_name:
+            raise click.BadParameter(
+                f"{rule[:80]!r} is not like 109=Notice or 144-150=Fatal, with Xids up to {_MOST_XID}."
+                f" The levels are {', '.join(Level)}."
+            )
+        levels |= dict.fromkeys(xids, by_name[found[3]])
+    return levels
+
+
+def _switch(name: str, text: str, *, default: bool) -> Callable[[F], F]:
+    """As Go's programs take one: `--mps` or `--mps=false`."""
+    options: dict[str, Any] = {"is_flag": False, "flag_value": "true", "default": str(default).lower()}
+    return click.option(name, type=click.BOOL, show_default=True, help=text, **options)
 
 
 @click.command("agent")
-@click.option("--node", required=True, metavar="NAME", help="The Node that this agent runs on.")
+@click.option("--node", required=True, envvar="NODE_NAME", metavar="NAME", help="The Node that this agent runs on.")
 @click.option(
     "--host-root",
     default="/host",
@@ -44,20 +79,98 @@ PROBE_PORT = 8080
     callback=_on_node,
     help="The kubelet's serving certificate on the node, for when the cluster's CA did not sign it.",
 )
+@click.option("--gpu-type", default="", metavar="MODEL,...", help="Serve only these models of NVIDIA's cards.")
+@click.option(
+    "--tenants",
+    type=click.IntRange(1, 100),
+    default=20,
+    show_default=True,
+    help="The most containers on one card. With 1, cards are only given whole.",
+)
+@click.option(
+    "--core",
+    type=click.IntRange(1, ALL),
+    default=ALL,
+    show_default=True,
+    help="The percentage of each card's compute that shares may book.",
+)
+@click.option(
+    "--memory-unit",
+    type=click.Choice(list(_MEMORY_UNITS), case_sensitive=False),
+    default="GiB",
+    show_default=True,
+    help="Of Baidu's and Aliyun's resources for memory.",
+)
+@_switch("--mps", "Cap the compute of shares with NVIDIA's MPS.", default=False)
+@click.option(
+    "--mem-quota-env-name",
+    default="GPU_MEMORY",
+    show_default=True,
+    metavar="NAME",
+    callback=_variable,
+    help="The variable that tells a container its share of memory.",
+)
+@click.option(
+    "--compute-quota-env-name",
+    default="GPU_COMPUTATION",
+    show_default=True,
+    metavar="NAME",
+    callback=_variable,
+    help="The variable that tells a container its share of compute.",
+)
+@click.option(
+    "--policy-config-file",
+    type=click.File("rb"),
+    help="A kube-scheduler's configuration. Shares are offered only under the names that its extender manages.",
+)
+@click.option(
+    "--overuse-seconds",
+    type=click.IntRange(0),
+    default=30,
+    show_default=True,
+    help="Evict a pod that stays over its share for this long. With 0, only warn.",
+)
+@_switch("--health-check", "Watch for the faults that drivers report.", default=True)
+@click.option("--xid", multiple=True, metavar="N[-M]=LEVEL", callback=_xid_levels, help="Change the table of Xids.")
+@_switch("--logtostderr", "Changes nothing: the log always goes there.", default=True)
+@click.option("--v", "level", type=click.IntRange(0), default=0, help=f"From {_DETAILED} up, the same as --verbose.")
 @server_options
-def command(
-    node: str,
-    host_root: Path,
-    nvidia_driver_roots: tuple[str, ...],
-    kubelet_certificate: str,
-    port: int | None,
-    kubeconfig: str | None,
-    verbose: bool,
-) -> None:
-    """Serve this node's cards to the kubelet, and give each container its own."""
+def command(policy_config_file: BinaryIO | None, **flags: Any) -> None:
+    """Serve this node's cards to the kubelet, and give each container its own.
+
+    \b
+    Example:
+      drover agent --node gpu-1 --memory-unit=MiB --xid 109=Notice
+    """
     from drover.agent.agent import run_agent
-    from drover.agent.settings import Settings
+    from drover.agent.settings import Settings, Sharing
     from drover.agent.vendor import Host
 
-    settings = Settings(node, Host(host_root), port or PROBE_PORT, kubelet_certificate, nvidia_driver_roots)
-    serve(lambda client: run_agent(client, settings), kubeconfig=kubeconfig, verbose=verbose)
+    settings = Settings(
+        node=flags["node"],
+        host=Host(flags["host_root"]),
+        port=flags["port"] or PROBE_PORT,
+        kubelet_certificate=flags["kubelet_certificate"],
+        nvidia_driver_roots=flags["nvidia_driver_roots"],
+        nvidia_models=read_gpu_types(flags["gpu_type"]),
+        xid_levels=flags["xid"],
+        health_check=flags["health_check"],
+        sharing=Sharing(
+            tenants=flags["tenants"],
+            compute=flags["core"],
+            memory_unit_mib=_MEMORY_UNITS[flags["memory_unit"]],
+            mps=flags["mps"],
+            memory_variable=flags["mem_quota_env_name"],
+            compute_variable=flags["compute_quota_env_name"],
+            resources=_managed(policy_config_file) if policy_config_file else None,
+            patience_seconds=flags["overuse_seconds"],
+        ),
+    )
+    verbose = flags["verbose"] or flags["level"] >= _DETAILED
+    serve(lambda client: run_agent(client, settings), kubeconfig=flags["kubeconfig"], verbose=verbose)
+
+
+def _managed(file: BinaryIO) -> frozenset[str] | None:
+    from drover.objects.policyfile import MOST_BYTES, read_policy
+
+    return frozenset(read_policy(file.read(MOST_BYTES + 1), file.name).resources) or None

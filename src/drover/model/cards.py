@@ -55,6 +55,7 @@ class Card(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=True
     details: dict[str, str] = {}  # Facts that only its vendor's code reads.
 
     tenants: int = 1  # The most containers that may share it. With 1 it is only ever given whole.
+    compute: int = ALL  # The percentage that its shares may book.
     reserved_mib: int = 0  # What the driver keeps for itself, which no share can have.
     memory_unit_mib: int = GIB  # What its node means by 1 of a resource that leaves the unit to the node.
 
@@ -84,7 +85,7 @@ class Card(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=True
         return (
             used.memory_mib + more.memory_mib <= self.shareable_mib
             and used.tenants + more.tenants <= self.tenants
-            and used.compute + max(more.compute, 1) <= ALL
+            and used.compute + max(more.compute, 1) <= self.compute
             and not (more.compute == ALL and used.tenants)
         )
 

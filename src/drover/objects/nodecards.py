@@ -14,6 +14,11 @@ from drover.model.topology import Topology
 from drover.objects.meta import Meta, Wire
 
 
+class Activity(Wire):
+    compute_percent: int = 0
+    memory_mib: int = 0
+
+
 class Inventory(Wire):
     cards: list[Card] = field(default_factory=list)
     drivers: Annotated[dict[str, str], msgspec.Meta(description="Driver version by vendor.")] = field(
@@ -27,8 +32,15 @@ class Inventory(Wire):
         msgspec.Meta(description="By card ID and then by UID, what each holder has, unless it is the whole card."),
     ] = field(default_factory=dict)
     faults: Annotated[
-        list[Fault], msgspec.Meta(description="Those that stand, and those lately ended that restart jobs.")
+        list[Fault], msgspec.Meta(description="Those that stand, and then the latest that have ended.")
     ] = field(default_factory=list)
+    use: Annotated[
+        dict[str, Activity],
+        msgspec.Meta(description="By card ID, roughly what it is doing. An idle card is left out."),
+    ] = field(default_factory=dict)
+    notes: Annotated[list[str], msgspec.Meta(description="What the agent leaves to others, and why.")] = field(
+        default_factory=list
+    )
     topologies: list[Topology] = field(default_factory=list)
     details: Annotated[dict[str, str], msgspec.Meta(description="Facts that only a vendor's code reads.")] = field(
         default_factory=dict

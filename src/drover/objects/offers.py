@@ -39,7 +39,7 @@ def _offered(card: Card) -> Iterator[tuple[str, int, bool]]:
         Part.MIB: card.shareable_mib,
         Part.UNITS: card.shareable_mib // card.memory_unit_mib,
         Part.PERCENT: ALL,
-        Part.COMPUTE: ALL,
+        Part.COMPUTE: card.compute,
     }
     for dialect in DIALECTS:
         for part, name in _names(dialect, card) if dialect.advertised else ():

@@ -31,6 +31,7 @@ class _Entry(msgspec.Struct, rename="pascal"):
 
 class _Data(msgspec.Struct, rename="pascal"):
     pod_device_entries: list[_Entry] | None
+    registered_devices: dict[str, list[str] | None] | None = None
 
 
 class _Checkpoint(msgspec.Struct, rename="pascal"):
@@ -39,9 +40,7 @@ class _Checkpoint(msgspec.Struct, rename="pascal"):
 
 def read_checkpoint(plugin_folder: Path) -> list[Allocation]:
     """It keeps pods that have ended until the kubelet next allocates a device."""
-    path = plugin_folder / FILE_NAME
     try:
-        entries = msgspec.json.decode(path.read_bytes(), type=_Checkpoint).data.pod_device_entries
         return [
             Allocation(
                 entry.pod_uid,
@@ -50,12 +49,28 @@ def read_checkpoint(plugin_folder: Path) -> list[Allocation]:
                 frozenset(id_ for ids in entry.ids_by_numa_node.values() for id_ in ids),
                 read_container_response(entry.alloc_resp or b""),
             )
-            for entry in entries or ()
+            for entry in _read(plugin_folder).pod_device_entries or ()
         ]
+    except ValueError as error:
+        raise _unreadable(plugin_folder, error) from None
+
+
+def read_registered(plugin_folder: Path) -> dict[str, list[str]]:
+    """The healthy device IDs that each resource's plugin last listed. That plugin may have gone since."""
+    return {resource: ids or [] for resource, ids in (_read(plugin_folder).registered_devices or {}).items()}
+
+
+def _read(plugin_folder: Path) -> _Data:
+    try:
+        return msgspec.json.decode((plugin_folder / FILE_NAME).read_bytes(), type=_Checkpoint).data
     except FileNotFoundError:
-        return []
+        return _Data(None)
     except (OSError, ValueError, msgspec.DecodeError) as error:
-        raise DroverError(
-            f"Cannot read the kubelet's checkpoint {path}: {error}",
-            "Check that Drover supports this version of Kubernetes.",
-        ) from None
+        raise _unreadable(plugin_folder, error) from None
+
+
+def _unreadable(plugin_folder: Path, error: Exception) -> DroverError:
+    return DroverError(
+        f"Cannot read the kubelet's checkpoint {plugin_folder / FILE_NAME}: {error}",
+        "Check that Drover supports this version of Kubernetes.",
+    )

@@ -1,22 +1,23 @@
 """Serves one resource to the kubelet, and registers it again whenever the kubelet restarts."""
 
 import asyncio
+import contextlib
 import re
+import zlib
 from collections.abc import Awaitable, Callable, Sequence
-from pathlib import Path
 from typing import NamedTuple, NoReturn
 
 import grpc
-from asyncinotify import Inotify, Mask
 
 from drover.agent.changes import Changes
-from drover.agent.inventory import Inventory
 from drover.agent.kubelet import protocol
+from drover.agent.kubelet.folder import KUBELET_SOCKET, OWN_SOCKET_PREFIX, Folder
 from drover.agent.vendor import Access
-from drover.errors import DroverError, Misconfigured
+from drover.errors import DroverError
 from drover.logs import Logger
 
-KUBELET_SOCKET = "kubelet.sock"
+SLOT_PREFIX = "slot-"
+_LONGEST_NAME = 60  # A socket's whole path has at most 107 bytes.
 _FIRST_PAUSE_SECONDS = 0.01
 _LONGEST_PAUSE_SECONDS = 2.0
 _REGISTER_SECONDS = 5.0
@@ -37,48 +38,37 @@ class Calls(NamedTuple):
     pre_start: Callable[[str, Sequence[str]], Awaitable[None]]
 
 
+class Supply(NamedTuple):
+    total: int
+    healthy: int
+
+
 class Plugin:
-    """Its device IDs are mere slots, one for each card. The kubelet picks among them without knowing what the
+    """Its device IDs are mere slots, one for each unit. The kubelet picks among them without knowing what the
     scheduler chose, and has been seen to give one to two pods, so they must never stand for particular cards.
     """
 
-    def __init__(self, resource: str, folder: Path, inventory: Inventory, changes: Changes, calls: Calls) -> None:
+    def __init__(self, resource: str, supply: Supply, folder: Folder, calls: Calls) -> None:
         self._resource = resource
+        self._supply = supply
         self._folder = folder
-        self._socket = folder / f"drover-{re.sub(r'[^A-Za-z0-9]', '-', resource)}.sock"
-        self._inventory = inventory
-        self._changes = changes
+        self._socket = folder.path / _socket_name(resource)
         self._calls = calls
-        self._sockets = Changes()  # A socket came or went, or the kubelet's stream did.
+        self._sockets = folder.sockets  # It also announces that the kubelet's stream came or went.
+        self._offers = Changes()
         self._streams = 0
 
     @property
     def serving(self) -> bool:
         return self._streams > 0
 
-    async def run(self) -> None:
-        # A pod that the kubelet admits before the plugin is back fails for good, so this cannot wait for a poll.
-        with self._watch_folder() as watch:
-            async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(self._announce_sockets(watch))
-                while True:
-                    await self._serve_while_socket_lasts()
+    def offer(self, supply: Supply) -> None:
+        self._supply = supply
+        self._offers.announce()
 
-    def _watch_folder(self) -> Inotify:
-        try:
-            watch = Inotify()
-            watch.add_watch(self._folder, Mask.CREATE | Mask.DELETE | Mask.MOVE)
-        except OSError as error:
-            raise Misconfigured(
-                f"Cannot watch the kubelet's folder {self._folder}: {error.strerror}.",
-                "Check that it is mounted, and that the node's fs.inotify limits are not used up.",
-            ) from None
-        return watch
-
-    async def _announce_sockets(self, watch: Inotify) -> None:
-        async for event in watch:
-            if event.name is None or event.name.suffix == ".sock":
-                self._sockets.announce()
+    async def run(self) -> NoReturn:
+        while True:
+            await self._serve_while_socket_lasts()
 
     async def _serve_while_socket_lasts(self) -> None:
         """A kubelet that starts deletes every socket in the folder."""
@@ -103,23 +93,30 @@ class Plugin:
                 pause = _FIRST_PAUSE_SECONDS
                 await change.wait()
             elif await self._register():
-                await change.wait(_REGISTER_SECONDS)  # For the kubelet to open its stream.
+                await self._wait_for_stream()
             else:
                 await change.wait(pause)
                 # A new socket refuses connections for an instant, so start over with short pauses.
                 pause = _FIRST_PAUSE_SECONDS if change.came else min(pause * 2, _LONGEST_PAUSE_SECONDS)
 
+    async def _wait_for_stream(self) -> None:
+        """To register twice would leave the kubelet with two streams, and it drops both when one ends."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_REGISTER_SECONDS):
+                while (change := self._sockets.next()) and not self.serving:
+                    await change.wait()
+
     async def _register(self) -> bool:
         request = protocol.write_registration(self._resource, self._socket.name)
         try:
-            async with grpc.aio.insecure_channel(f"unix:{self._folder / KUBELET_SOCKET}", _CHANNEL) as channel:
+            async with grpc.aio.insecure_channel(f"unix:{self._folder.path / KUBELET_SOCKET}", _CHANNEL) as channel:
                 register: grpc.aio.UnaryUnaryMultiCallable[bytes, bytes] = channel.unary_unary(protocol.REGISTER)
                 await register(request, timeout=_REGISTER_SECONDS)
         except grpc.aio.AioRpcError as error:
             report = log.debug if error.code() is grpc.StatusCode.UNAVAILABLE else log.warning
             report("cannot register with the kubelet", resource=self._resource, error=error.details())
             return False
-        log.info("registered with the kubelet", resource=self._resource)
+        log.debug("registered with the kubelet", resource=self._resource)
         return True
 
     def _service(self) -> grpc.GenericRpcHandler:
@@ -149,9 +146,10 @@ class Plugin:
         try:
             sent = None
             while True:
-                change = self._changes.next()
-                if (slots := self._slots()) != sent:
-                    sent = slots
+                change = self._offers.next()
+                if self._supply != sent:
+                    sent = self._supply
+                    slots = {f"{SLOT_PREFIX}{number}": number < sent.healthy for number in range(sent.total)}
                     await context.write(protocol.write_devices(slots))
                 await change.wait()
         finally:
@@ -160,11 +158,6 @@ class Plugin:
     def _count_stream(self, step: int) -> None:
         self._streams += step
         self._sockets.announce()
-
-    def _slots(self) -> dict[str, bool]:
-        cards = [card for card in self._inventory.cards if card.resource == self._resource]
-        healthy = sum(card.healthy for card in cards)
-        return {f"slot-{number}": number < healthy for number in range(len(cards))}
 
     async def _allocate(self, request: bytes) -> bytes:
         containers = protocol.read_allocate(request)
@@ -175,3 +168,10 @@ class Plugin:
     async def _pre_start(self, request: bytes) -> bytes:
         await self._calls.pre_start(self._resource, protocol.read_pre_start(request))
         return b""
+
+
+def _socket_name(resource: str) -> str:
+    name = re.sub(r"[^A-Za-z0-9]", "-", resource)
+    if len(name) > _LONGEST_NAME:
+        name = f"{name[: _LONGEST_NAME - 8]}{zlib.crc32(resource.encode()):08x}"
+    return f"{OWN_SOCKET_PREFIX}{name}.sock"

@@ -1,10 +1,9 @@
 """NVIDIA cards: found through NVML, and put into containers with no NVIDIA runtime."""
 
-from collections.abc import Sequence
-
 from drover.agent.nvidia import nvml
 from drover.agent.nvidia.driver import Driver, find_driver
-from drover.agent.vendor import Access, Discovery, DriverError, Host, Recipient, Vendor
+from drover.agent.settings import Settings
+from drover.agent.vendor import Access, Discovery, DriverError, Recipient, Vendor
 from drover.errors import Misconfigured
 from drover.objects.meta import Meta
 
@@ -14,9 +13,10 @@ _CONTROL_DEVICES = ("nvidiactl", "nvidia-uvm", "nvidia-uvm-tools", "nvidia-modes
 class Nvidia(Vendor):
     name = nvml.VENDOR
 
-    def __init__(self, host: Host, driver_roots: Sequence[str]) -> None:
-        self._host = host
-        self._roots = driver_roots
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._host = settings.host
+        self._roots = settings.nvidia_driver_roots
         self._loaded: Driver | None = None
         self._minors: dict[str, int] = {}
 
@@ -32,7 +32,7 @@ class Nvidia(Vendor):
                 "A process can load only one, so the agent stops; the kubelet starts it again.",
             )
         self._loaded = driver
-        discovery, self._minors = nvml.discover()
+        discovery, self._minors = nvml.discover(self._settings.sharing)
         return discovery
 
     def access(self, recipient: Recipient) -> Access:

@@ -8,6 +8,7 @@ from typing import TypeVar
 import pynvml
 
 from drover.agent.nvidia.models import model_name
+from drover.agent.settings import Sharing
 from drover.agent.vendor import Discovery, DriverError
 from drover.logs import Logger
 from drover.model.cards import Card
@@ -28,12 +29,12 @@ def load(library: Path) -> None:
         raise DriverError(f"Cannot load NVML: {error}") from None
 
 
-def discover() -> tuple[Discovery, dict[str, int]]:
+def discover(sharing: Sharing) -> tuple[Discovery, dict[str, int]]:
     """The cards that answer, and by ID their minor numbers, which name their device nodes."""
     try:
         pynvml.nvmlInit()
         try:
-            found = [read for index in range(pynvml.nvmlDeviceGetCount()) if (read := _read_card(index))]
+            found = [read for index in range(pynvml.nvmlDeviceGetCount()) if (read := _read_card(index, sharing))]
             version = pynvml.nvmlSystemGetDriverVersion()
         finally:
             pynvml.nvmlShutdown()  # An open NVML would keep the kernel module from being upgraded.
@@ -42,7 +43,7 @@ def discover() -> tuple[Discovery, dict[str, int]]:
     return Discovery(version, tuple(card for card, _ in found)), {card.id: minor for card, minor in found}
 
 
-def _read_card(index: int) -> tuple[Card, int] | None:
+def _read_card(index: int, sharing: Sharing) -> tuple[Card, int] | None:
     try:
         handle = pynvml.nvmlDeviceGetHandleByIndex(index)
         product = pynvml.nvmlDeviceGetName(handle)
@@ -58,12 +59,21 @@ def _read_card(index: int) -> tuple[Card, int] | None:
             memory_mib=memory_mib,
             bus_id=_sysfs_bus_id(pynvml.nvmlDeviceGetPciInfo(handle).busId),
             numa_node=_if_supported(lambda: pynvml.nvmlDeviceGetNumaNodeId(handle)),
+            tenants=sharing.tenants,
+            compute=sharing.compute,
+            memory_unit_mib=sharing.memory_unit_mib,
+            reserved_mib=_reserved_mib(handle),
             fault="It is in MIG mode, so it cannot be used whole." if mig else None,
         )
         return card, pynvml.nvmlDeviceGetMinorNumber(handle)
     except pynvml.NVMLError as error:
         log.warning("cannot read a card", index=index, error=error)
         return None
+
+
+def _reserved_mib(handle: object) -> int:
+    memory = _if_supported(lambda: pynvml.nvmlDeviceGetMemoryInfo(handle, pynvml.nvmlMemory_v2))
+    return memory.reserved >> 20 if memory else 0
 
 
 def _if_supported(query: Callable[[], T]) -> T | None:

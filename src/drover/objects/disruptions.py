@@ -1,0 +1,6 @@
+"""Why a node's agent deletes a pod: the reasons that it gives in the pod's `DisruptionTarget` condition."""
+
+CARD_FAULT = "CardFault"  # Never for the operator's pods: their jobs say what a fault should do to them.
+CARD_TAKEN = "CardTaken"  # The vendor's own device plugin gave its card to another pod.
+OVER_CARD_SHARE = "OverCardShare"
+CARDS_NOT_SERVED = "CardsNotServed"  # It asks in a way that no device plugin hears of.
