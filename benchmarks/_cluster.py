@@ -15,7 +15,7 @@ DROVER = (sys.executable, "-m", "drover")
 
 
 @contextlib.contextmanager
-def fresh_cluster() -> Iterator[Home]:
+def fresh_cluster(*flags: str) -> Iterator[Home]:
     with tempfile.TemporaryDirectory(prefix="drover-") as folder:
         options = {
             "env": os.environ | {"DROVER_HOME": folder},
@@ -23,7 +23,7 @@ def fresh_cluster() -> Iterator[Home]:
             "stderr": subprocess.DEVNULL,
         }
         try:
-            subprocess.run([*DROVER, "cluster", "up", "--offline"], check=True, **options)
+            subprocess.run([*DROVER, "cluster", "up", "--offline", *flags], check=True, **options)
             yield Home(Path(folder))
         finally:
             subprocess.run([*DROVER, "cluster", "down", "--purge"], check=True, **options)

@@ -74,6 +74,16 @@ def test_an_ascend_job_stays_unless_it_asks_and_says_how_to(labels):
     assert world.relabel(fault_scheduling="grace").look().progress.attempt.number == 2
 
 
+def test_a_job_that_stayed_says_no_more_once_the_fault_has_ended():
+    world = on_npus()
+    assert world.fault("worker-0", Level.FATAL, ended=world.now).look().progress.reason == ""
+
+
+@pytest.mark.parametrize(("reason", "state"), [("CardTaken", "Restarting"), ("OverCardShare", "Failed")])
+def test_a_pod_that_its_agent_deletes_is_blamed_only_for_its_own_doing(reason, state):
+    assert on_gpus().disrupt("worker-0", reason).look().progress.state == state
+
+
 def test_a_job_that_stayed_and_crashed_names_the_card():
     progress = on_npus().fault("worker-0", Level.FATAL).exit("worker-0", 1).wait(4).progress
     assert progress.state == "Failed"

@@ -2,7 +2,9 @@
 
 import asyncio
 import ipaddress
+import logging
 import os
+import time
 import urllib.request
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
@@ -22,6 +24,9 @@ ANY_JSON = "application/json, */*"
 _TRIES = 8
 _LONGEST_PAUSE_SECONDS = 30.0
 _CHECK = "Check that the cluster is running and that the kubeconfig names it. Local cluster: drover cluster status"
+
+REQUESTS = logging.getLogger("drover-requests")
+"""Each request, at DEBUG. It is no child of `drover`, whose --verbose would then drown in them."""
 
 
 class Transport:
@@ -98,7 +103,7 @@ class Transport:
         url = URL(f"{self._server}{path}", encoded=True).with_query(params)
         renewed = False
         for tries in range(1, _TRIES + 1):
-            credential = await self._credentials.current()
+            credential, began = await self._credentials.current(), time.monotonic()
             with self._failures_as_errors():
                 response = await self._pool().request(
                     method,
@@ -110,6 +115,7 @@ class Transport:
                     timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS, sock_read=silence),
                     allow_redirects=False,
                 )
+            REQUESTS.debug("%s %s %d in %.0f ms", method, url, response.status, (time.monotonic() - began) * 1000)
             async with response:
                 if response.status < 300:
                     yield response

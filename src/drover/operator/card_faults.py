@@ -57,6 +57,8 @@ def _move(fault: Fault, pod: JobPod, snapshot: Snapshot) -> Move | None:
     out_of_service = fault.level is Level.FATAL and fault.ended is None
     if not pod.has_started:  # It has no work to lose, so nothing is gained by staying.
         return Move.GRACEFUL if out_of_service else None
+    if policy.on_fault is Move.STAY and fault.ended is not None:
+        return None
     # This holds after the fault has ended too: it may have come and gone while no operator was running.
     struck = started is not None and started + _START_RECORDED_WITHIN <= fault.since
     return policy.on_fault if out_of_service or (struck and fault.level in (Level.RESTART, Level.FATAL)) else None

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 
 from drover.model.job import Action, Move, Replica, Rule
 from drover.model.progress import Attempt, Cause
+from drover.objects import disruptions
 from drover.objects.jobpods import ContainerStatus, JobPod
 from drover.operator.card_faults import worst_blow
 from drover.operator.snapshot import Snapshot
@@ -29,6 +30,9 @@ _DISRUPTIONS = {
     "EvictionByEvictionAPI": (Cause.EVICTED, "was evicted"),
     "DeletionByTaintManager": (Cause.NODE_LOST, "lost its node"),
     "DeletionByPodGC": (Cause.NODE_LOST, "lost its node"),
+    disruptions.CARD_TAKEN: (Cause.CARD_FAULT, "lost a card to another pod"),
+    disruptions.OVER_CARD_SHARE: (Cause.OVER_LIMIT, "used more of its card than its share"),
+    disruptions.CARDS_NOT_SERVED: (Cause.OVER_LIMIT, "could not be given its cards"),
 }
 _KUBELET_REASONS = {
     "Evicted": (Cause.EVICTED, "was evicted"),
