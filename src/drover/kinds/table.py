@@ -35,6 +35,12 @@ def kind_of(api_version: str, name: str) -> Kind[Any] | None:
     return next((kind for kind in KINDS if (kind.resource.group, kind.resource.kind) == (group, name)), None)
 
 
+def spellings_of(kind: Kind[Any]) -> tuple[str, ...]:
+    """The names that kubectl takes, and the first without its `job`."""
+    name = kind.resource.kind.lower()
+    return (name, name.removesuffix("job") or name, kind.resource.plural, str(kind.resource), *kind.short_names)
+
+
 def read_job(kind: Kind[Any], stored: JobObject, *, strict: bool = False) -> Job[Any]:
     """Raises InvalidField, for the job's `drover.dev/` annotations as well as its spec."""
     job = conventions.adopt(kind.read(stored, strict=strict))

@@ -112,6 +112,7 @@ class Progress(_Stored, kw_only=True):
     earlier_failures: list[Failure] = field(default_factory=list)
     avoid_nodes: list[str] = field(default_factory=list)
     not_acted_on: dict[str, str] = field(default_factory=dict)
+    outcomes: dict[str, str] = field(default_factory=dict)  # How each job that it waited for ended.
     code_revision: str = ""  # What the first fetch of the job's code got, which every later one must get too.
 
     @classmethod

@@ -5,9 +5,10 @@ from typing import Literal, NamedTuple
 
 from drover.model.job import Job
 from drover.model.progress import Progress, State
+from drover.operator.holds import AWAITING, SWEEP_LIMIT
 from drover.operator.lifecycle import INVALID
 
-_ROUTINE = ("", "Creating", "Scheduling", "Starting", "Stopping", "Suspended")
+_ROUTINE = ("", "Creating", "Scheduling", "Starting", "Stopping", "Suspended", AWAITING, SWEEP_LIMIT)
 
 
 class Announcement(NamedTuple):

@@ -82,11 +82,18 @@ class Operator:
             await writer.prune(existing, [child for child in existing if child[0] != ROLES])
             return
 
+        if self._view.kin.is_awaited(key):
+            job = dataclasses.replace(job, policy=dataclasses.replace(job.policy, ttl_seconds=None))
         snapshot = self._snapshot(key, stored, job)
+        progress, held = self._view.kin.hold(key, job, snapshot.progress, snapshot.now)
+        if held:
+            await self._publisher.publish(key, stored, job, snapshot.progress, progress, snapshot.pods)
+            return
+        before, snapshot = snapshot.progress, dataclasses.replace(snapshot, progress=progress)
         progress = lifecycle.advance(snapshot)
         if progress.incidents > snapshot.progress.incidents:
             progress = await self._advance_with_logs(snapshot, writer)
-        if not await self._publisher.publish(key, stored, job, snapshot.progress, progress, snapshot.pods):
+        if not await self._publisher.publish(key, stored, job, before, progress, snapshot.pods):
             return
         if (moment := lifecycle.next_moment(snapshot, progress)) is not None:
             self._queue.add_later(key, (moment - datetime.now(UTC)).total_seconds())

@@ -1,5 +1,7 @@
 """What the operator knows of the cluster, from watches, arranged by job."""
 
+import asyncio
+import contextlib
 from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
@@ -18,11 +20,13 @@ from drover.objects.meta import Meta, Named, Wire
 from drover.objects.nodecards import NodeCards
 from drover.objects.podgroups import UNSCHEDULABLE, PodGroupObject
 from drover.objects.resources import EVENTS, NODE_CARDS, POD_GROUPS, PODS, SERVICES, Resource
+from drover.operator.kin import Kin
 from drover.operator.snapshot import Why
 
 T = TypeVar("T", JobPod, Meta)
 
 _LONG_AGO = datetime.fromtimestamp(0, UTC)
+_ALL_KINDS_SECONDS = 10
 _ONLY_EVENTS_TELL = ("FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox")
 
 
@@ -63,6 +67,7 @@ class View:
 
     def __init__(self, client: Client, touch: Callable[[JobKey], None]) -> None:
         self._touch = touch
+        self.kin = Kin(touch)
         self._pods_of: dict[tuple[str, str], dict[str, JobPod]] = {}
         self._children_of: dict[tuple[str, str], dict[tuple[Resource, str], Meta]] = {}
         self.pod_warnings: dict[str, Why] = {}
@@ -101,6 +106,10 @@ class View:
         """Until then, a pod that is merely not listed yet would look lost. A kind with no CRD holds up no other."""
         for cache in self._needed:
             await cache.synced.wait()
+        with contextlib.suppress(TimeoutError):  # A job must not expire before those that wait for it are known.
+            async with asyncio.timeout(_ALL_KINDS_SECONDS):
+                for jobs in self._jobs.values():
+                    await jobs.synced.wait()
 
     def job(self, key: JobKey) -> JobObject | None:
         return self._jobs[key.kind].get(key.name, key.namespace)
@@ -126,7 +135,8 @@ class View:
 
     def _on_job(self, kind: Kind[Any], old: JobObject | None, new: JobObject | None) -> None:
         if job := new or old:
-            self._touch(JobKey(kind, *job.metadata.key))
+            self.kin.note(key := JobKey(kind, *job.metadata.key), new)
+            self._touch(key)
 
     def _on_pod(self, old: JobPod | None, new: JobPod | None) -> None:
         if old is not None:

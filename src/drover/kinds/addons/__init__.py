@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from drover.kinds.addons import code, data, pull_secrets, rdma, shared_memory, tensorboard, terms
+from drover.kinds.addons import code, data, holds, pull_secrets, rdma, shared_memory, tensorboard, terms
 from drover.kinds.addons.annotations import invalid
 from drover.kinds.kind import Child, Site
 from drover.model.job import Job, Replica
@@ -13,7 +13,8 @@ from drover.objects.meta import Json
 from drover.objects.schema import InvalidField
 
 _PREFIX = "drover.dev/"
-_OF_KINDS = ("drover.dev/mpi-wait-seconds", "drover.dev/mpi-elastic")  # The kind checks their values.
+# The kind checks their values.
+_OF_KINDS = ("drover.dev/mpi-wait-seconds", "drover.dev/mpi-elastic", "drover.dev/suspend")
 _UNKNOWN = "is not an annotation that Drover knows"
 _SURELY_MEANT, _PERHAPS_MEANT = 0.85, 0.6
 
@@ -32,6 +33,7 @@ _ADDONS = (
     _Addon(tensorboard.ANNOTATIONS, tensorboard.read, tensorboard.shape_pod, tensorboard.children),
     _Addon(shared_memory.ANNOTATIONS, shared_memory.read, shared_memory.shape_pod),
     _Addon(rdma.ANNOTATIONS, rdma.read, rdma.shape_pod),
+    _Addon(holds.ANNOTATIONS, holds.check, holds.shape_pod),
     _Addon(pull_secrets.ANNOTATIONS, pull_secrets.read, pull_secrets.shape_pod),
     _Addon(terms.ANNOTATIONS, terms.read, terms.shape_pod),
 )

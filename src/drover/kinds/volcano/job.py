@@ -20,9 +20,11 @@ from drover.objects.jobs import JobObject
 from drover.objects.meta import Json
 from drover.objects.resources import CLAIMS, Resource
 from drover.objects.schema import InvalidField, schema_of, suggestion
+from drover.objects.terms import truth_of
 
 # In the order in which they shape a pod: what goes to every container comes before a framework adds one of Drover's.
 PLUGINS: dict[str, type[Plugin]] = {each.name: each for each in (Env, Svc, Ssh, PyTorch, TensorFlow, Mpi)}
+SUSPEND_ANNOTATION = "drover.dev/suspend"  # Volcano's spec has no field for it.
 
 
 class VolcanoJob(Kind[VolcanoSpec]):
@@ -54,6 +56,7 @@ class VolcanoJob(Kind[VolcanoSpec]):
                 ttl_seconds=spec.ttl_seconds_after_finished,
                 retries=(spec.max_retry or tasks.DEFAULT_RETRIES) - 1,  # The restart that reaches maxRetry fails it.
                 counts_restarts_in_place=False,
+                suspended=bool(truth_of(meta.annotations, SUSPEND_ANNOTATION)),
             ),
             gang=tasks.read_gang(spec, roles),
             spec=spec,
