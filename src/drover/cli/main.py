@@ -21,11 +21,14 @@ if TYPE_CHECKING:
 # Summaries stand here so that `--help` imports no command.
 SECTIONS = {
     "Jobs": {
-        "submit": "Create the jobs in a manifest.",
+        "submit": "Run a command as a job, or create the jobs in a manifest.",
         "list": "List jobs.",
         "get": "Show what a job is doing, and why.",
         "logs": "Print the logs of a job's replicas.",
         "wait": "Wait for a job to end, and exit with its code.",
+        "suspend": "Stop jobs' pods, and keep the jobs.",
+        "resume": "Start suspended jobs again.",
+        "resubmit": "Run a job or a sweep again, with any changes.",
         "delete": "Delete jobs and their pods.",
         "prune": "Delete jobs that ended a while ago.",
     },

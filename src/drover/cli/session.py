@@ -18,12 +18,17 @@ def with_client(action: Callable[..., Awaitable[int | None]]) -> Callable[..., N
     @cluster_options
     @functools.wraps(action)
     def command(**flags: Any) -> None:
-        ctx = click.get_current_context()
-
-        async def run() -> int | None:
-            async with AsyncClient(**ctx.meta.get(CLUSTER, {})) as client:
-                return await action(client, **flags)
-
-        ctx.exit(asyncio.run(run()) or 0)
+        run_with_client(functools.partial(action, **flags))
 
     return command
+
+
+def run_with_client(action: Callable[[AsyncClient], Awaitable[int | None]]) -> None:
+    """For a command that has `cluster_options`, and does not always need a cluster."""
+    ctx = click.get_current_context()
+
+    async def run() -> int | None:
+        async with AsyncClient(**ctx.meta.get(CLUSTER, {})) as client:
+            return await action(client)
+
+    ctx.exit(asyncio.run(run()) or 0)

@@ -1,47 +1,83 @@
-import sys
+from typing import Any
 
 import click
 
-from drover.cli import following
-from drover.cli.output import note, output_option, plain, print_data
-from drover.cli.session import with_client
-from drover.sdk import AsyncClient
-from drover.sdk.manifest import MOST_BYTES
+from drover.cli import launching
+from drover.cli.completing import CLUSTER
+from drover.cli.flags import cluster_options
+from drover.cli.job_options import in_flags, job_options, take_spec
+from drover.cli.manifests import files_option, print_manifests, read_manifests
+from drover.cli.session import run_with_client
+from drover.sdk import AsyncClient, JobSpec, project_defaults, render
+from drover.sdk.building.layouts import KIND_WORDS
+from drover.sdk.intake import Manifest
 
 
-@click.command()
-@click.option(
-    "-f", "--filename", "files", metavar="FILE", multiple=True, required=True, help="YAML or JSON; - is stdin."
-)
-@click.option("--code", metavar="PATH|ADDRESS", help="A folder or archive to upload, or where to fetch the code from.")
-@click.option("--follow", is_flag=True, help="Stream the logs to the end, and exit with the job's code.")
-@output_option
-@with_client
-async def command(
-    client: AsyncClient, files: tuple[str, ...], code: str | None, follow: bool, output: str | None
-) -> int:
-    """Create the jobs in a manifest, and the objects that stand beside them.
+def _complete_kinds(ctx: click.Context, param: click.Parameter, begun: str) -> list[str]:
+    return [word for word in KIND_WORDS if word.startswith(begun)]
+
+
+class _Submit(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Only what stands before the two dashes can be the kind."""
+        split = args.index("--") if "--" in args else len(args)
+        try:
+            rest = super().parse_args(ctx, args[:split])
+        except click.NoSuchOption as error:
+            if split == len(args):
+                hint = "If it is your command's, put -- before the command."
+                raise click.UsageError(f"{error.format_message()} {hint}", ctx) from None
+            raise
+        ctx.params["words"] = (*(ctx.params.get("words") or ()), *args[split + 1 :])
+        return rest
+
+
+@click.command(cls=_Submit)
+@click.argument("kind", required=False, shell_complete=_complete_kinds)
+@click.argument("words", metavar="[-- COMMAND...]", nargs=-1)
+@files_option
+@job_options
+@launching.launch_options
+@cluster_options
+def command(
+    files: tuple[str, ...], words: tuple[str, ...], follow: bool, dry_run: bool, output: str | None, **flags: Any
+) -> None:
+    """Run a command as a job, or create the jobs in a manifest.
+
+    KIND is pytorch, tensorflow, mpi, mxnet, paddle, xgboost, jax, ascend or volcano. What the flags leave out comes
+    from the project's drover.toml. With -f, the flags change the manifest's jobs.
 
     \b
     Examples:
+      drover submit pytorch --gpus 4 --workers 2 --code . -- python train.py
+      drover submit tensorflow --gpus 1 --workers 4 --role ps=2,cpu=8 --code . -- python train.py
+      drover submit pytorch --gpu-memory 8Gi --array rates.csv --at-once 4 -- python train.py --lr {lr}
       drover submit -f examples/pytorch-ddp.yaml --follow
-      drover submit -f job.yaml --code ./project
-      kubectl get pytorchjob old -o yaml | drover submit -f -
     """
-    if follow and output:
-        raise click.UsageError("--follow and --output both write to stdout: choose one.")
-    manifests = [sys.stdin.buffer.read(MOST_BYTES + 1) if name == "-" else name for name in files]
-    jobs = await client.submit(*manifests, code=code)
-    for warning in (warning for job in jobs for warning in job.warnings):
-        note(f"warning: {plain(warning)}")
-    if output:
-        print_data(jobs, output)
-        return 0
-    for job in jobs:
-        click.echo(f"{job.kind.lower()}/{job.name} created", err=follow)
-    if not follow:
-        where = "" if jobs[0].namespace == client.default_namespace else f" -n {jobs[0].namespace}"
-        note(f"To follow it: drover logs -f{where} {jobs[0].name}")
-        return 0
-    codes = [await following.follow(client, job, client.logs(job, follow=True), prefix=True) for job in jobs]
-    return next(filter(None, codes), 0)
+    launching.check_launch(follow=follow, dry_run=dry_run, output=output)
+    ctx, spec = click.get_current_context(), take_spec(flags, words)
+    manifests: list[Manifest] = [*read_manifests(files)] or [_with_defaults(spec)]
+    changes = spec if files else None
+
+    async def submit(client: AsyncClient) -> int:
+        if dry_run:
+            return await launching.preview(client, manifests, changes)
+        with launching.undone_if_stopped():
+            jobs = await client.submit(*manifests, changes=changes)
+        return await launching.report(client, jobs, follow=follow, output=output)
+
+    with in_flags():
+        if dry_run and output:
+            namespace = ctx.meta.get(CLUSTER, {}).get("namespace")
+            print_manifests(render(*manifests, namespace=namespace, changes=changes), output)
+        else:
+            run_with_client(submit)
+
+
+def _with_defaults(given: JobSpec) -> JobSpec:
+    if given.kind is not None and given.kind.lower().endswith((".yaml", ".yml", ".json")):
+        raise click.UsageError(f"For a manifest, write: drover submit -f {given.kind}")
+    spec = given.over(project_defaults())
+    if spec.kind is None:
+        raise click.UsageError(f"Name a kind of job ({', '.join(KIND_WORDS)}), or a manifest with -f.")
+    return spec

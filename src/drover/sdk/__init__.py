@@ -1,7 +1,10 @@
 """The public Python API. It raises `drover.errors`, and never prints."""
 
 from drover.model.progress import Failure, State
+from drover.objects.sweeps import Member
 from drover.sdk.blocking import Client
+from drover.sdk.building.checks import InvalidSpec
+from drover.sdk.building.spec import JobSpec, RoleSpec
 from drover.sdk.client import AsyncClient
 from drover.sdk.data import DataInfo
 from drover.sdk.entering import Outcome, Place, Streams
@@ -10,7 +13,11 @@ from drover.sdk.jobs import JobInfo
 from drover.sdk.logs import LogLine
 from drover.sdk.namespaces import Identity
 from drover.sdk.nodes import CardInfo, NodeInfo
+from drover.sdk.project import project_defaults
+from drover.sdk.removal import Removal
+from drover.sdk.rendering import render
 from drover.sdk.replicas import ReplicaInfo
+from drover.sdk.sweeps import fold_sweeps
 from drover.sdk.timeline import EventInfo
 
 __all__ = [
@@ -22,12 +29,20 @@ __all__ = [
     "Failure",
     "Forward",
     "Identity",
+    "InvalidSpec",
     "JobInfo",
+    "JobSpec",
     "LogLine",
+    "Member",
     "NodeInfo",
     "Outcome",
     "Place",
+    "Removal",
     "ReplicaInfo",
+    "RoleSpec",
     "State",
     "Streams",
+    "fold_sweeps",
+    "project_defaults",
+    "render",
 ]

@@ -14,6 +14,8 @@ from drover.sdk.client import AsyncClient
 P = ParamSpec("P")
 T = TypeVar("T")
 
+_UNWINDING_SECONDS = 120
+
 
 def _waited(method: Callable[Concatenate[AsyncClient, P], Awaitable[T]]) -> Callable[Concatenate["Client", P], T]:
     def call(client: "Client", /, *args: P.args, **options: P.kwargs) -> T:
@@ -74,6 +76,13 @@ class Client:
         self._stop()
 
     submit = _waited(AsyncClient.submit)
+    resubmit = _waited(AsyncClient.resubmit)
+    copy_of = _waited(AsyncClient.copy_of)
+    check = _waited(AsyncClient.check)
+    suspend = _waited(AsyncClient.suspend)
+    resume = _waited(AsyncClient.resume)
+    sweep = _waited(AsyncClient.sweep)
+    delete_manifests = _waited(AsyncClient.delete_manifests)
     list = _waited(AsyncClient.list)
     get = _waited(AsyncClient.get)
     watch = _iterated(AsyncClient.watch)
@@ -96,15 +105,23 @@ class Client:
     nodes = _waited(AsyncClient.nodes)
 
     def _wait(self, work: Awaitable[T]) -> T:
-        future = asyncio.run_coroutine_threadsafe(_as_coroutine(work), self._loop)
+        busy = threading.Lock()
+        future = asyncio.run_coroutine_threadsafe(_holding(busy, work), self._loop)
         try:
             return future.result()
         finally:
-            future.cancel()  # After an interrupt, the work must not go on behind the user's back.
+            # After an interrupt the work must not go on behind the user's back, but it may have steps to take back.
+            if future.cancel():
+                busy.acquire(timeout=_UNWINDING_SECONDS)
 
 
-async def _as_coroutine(work: Awaitable[T]) -> T:
-    return await work
+async def _holding(lock: threading.Lock, work: Awaitable[T]) -> T:
+    if not lock.acquire(blocking=False):
+        raise asyncio.CancelledError  # The interrupt came before the work began.
+    try:
+        return await work
+    finally:
+        lock.release()
 
 
 def _serve(loop: asyncio.AbstractEventLoop, client: AsyncClient) -> None:

@@ -26,11 +26,11 @@ async def read_stored(client: Client, namespace: str, upload: Upload) -> bytes:
     return b"".join(chunk.binary_data.get(CHUNK_KEY, b"") for chunk in chunks)
 
 
-async def store(client: Client, namespace: str, upload: Upload, content: bytes, job: OwnerReference) -> None:
-    """The job exists first. So nothing is ever without an owner, whenever this process dies."""
+async def store(client: Client, namespace: str, upload: Upload, content: bytes, jobs: list[OwnerReference]) -> None:
+    """The jobs exist first. So nothing is ever without an owner, whenever this process dies."""
     for _ in range(_TRIES):
         with contextlib.suppress(Conflict, NotFound):
-            head = await _join(client, namespace, upload.head_name, job)
+            head = await _join(client, namespace, upload.head_name, jobs)
             for index, name in enumerate(upload.chunk_names):
                 piece = content[index * CHUNK_BYTES : (index + 1) * CHUNK_BYTES]
                 await _store_chunk(client, namespace, name, piece, head)
@@ -40,19 +40,19 @@ async def store(client: Client, namespace: str, upload: Upload, content: bytes, 
     raise Conflict(f"ConfigMap {upload.head_name} keeps changing, so the code cannot be stored.", "Try again.")
 
 
-async def _join(client: Client, namespace: str, name: str, job: OwnerReference) -> OwnerReference:
-    """Makes the job an owner of the head, and returns a reference to that.
+async def _join(client: Client, namespace: str, name: str, jobs: list[OwnerReference]) -> OwnerReference:
+    """Makes the jobs owners of the head, and returns a reference to that.
 
     If its other owners are all gone, the garbage collector may already have decided to delete it. That deletion
     names the head's UID, so the head is made anew under another.
     """
-    owners, head = [job], None
+    owners, head, joining = jobs, None, {job.uid for job in jobs}
     with contextlib.suppress(NotFound):
         joined = {"metadata": {"ownerReferences": _written(owners)}}
         answer = await client.patch(CONFIG_MAPS, name, joined, namespace=namespace, how=Patch.STRATEGIC)
         found = decode(answer, Named).metadata
         owners = found.owner_references
-        if await _any_exists(client, namespace, [owner for owner in owners if owner.uid != job.uid]):
+        if await _any_exists(client, namespace, [owner for owner in owners if owner.uid not in joining]):
             head = found
         else:
             await client.delete(CONFIG_MAPS, name, namespace=namespace, uid=found.uid, version=found.resource_version)

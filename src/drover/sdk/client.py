@@ -3,35 +3,32 @@
 import asyncio
 import builtins
 import contextlib
-import os
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Self, Unpack
 
-import msgspec
-
-from drover.errors import InvalidInput, NotFound, TimedOut
+from drover.errors import NotFound, TimedOut
 from drover.kube.client import Client as KubeClient
 from drover.kube.config import load_config
-from drover.sdk import copying, forwarding, listing
+from drover.sdk import copying, forwarding, listing, steering, sweeps
+from drover.sdk.building.spec import JobSpec
 from drover.sdk.data import DataInfo, list_data
 from drover.sdk.entering import Command, Outcome, Place, enter
 from drover.sdk.following import follow_logs
 from drover.sdk.forwarding import LOOPBACK, Forward, Listener, OnError
+from drover.sdk.intake import Code, Item, Manifest, take_in
 from drover.sdk.jobs import Found, JobInfo, describe, find, pods_of
 from drover.sdk.listing import Filters, Sieve
 from drover.sdk.logs import Choice, LogLine, read_logs, read_saved
-from drover.sdk.manifest import Document, read_file, read_manifest
 from drover.sdk.names import Things, list_names
 from drover.sdk.namespaces import Identity, identify
 from drover.sdk.nodes import NodeInfo, list_nodes
-from drover.sdk.submit import Code, submit
+from drover.sdk.removal import Removal, remove
+from drover.sdk.rendering import render_items
+from drover.sdk.submit import check, submit
 from drover.sdk.timeline import EventInfo, read_events
 from drover.sdk.watching import JobWatch
-
-Manifest = str | os.PathLike[str] | bytes | Mapping[str, Any]
-"""A file's path, the bytes of one, or one object as data."""
 
 JobName = str | JobInfo
 """`NAME` or `KIND/NAME` in the client's namespace, or a job that the client returned."""
@@ -57,17 +54,43 @@ class AsyncClient:
     async def close(self) -> None:
         await self._kube.close()
 
-    async def submit(self, *manifests: Manifest, code: Code | None = None) -> builtins.list[JobInfo]:
-        """Create the jobs in the manifests, and the objects beside them. After an error, nothing new is left.
+    async def submit(
+        self, *manifests: Manifest, code: Code | None = None, changes: JobSpec | None = None
+    ) -> builtins.list[JobInfo]:
+        """Create the jobs, and the objects beside them in a manifest. After an error, nothing new is left.
 
-        `code` takes the place of each job's `drover.dev/code`. A `Path` is always uploaded; text may be an address.
+        `code` takes the place of each job's own: a `Path` is always uploaded, and text may be an address.
+        `changes` is applied to each job.
         """
-        if not manifests:
-            raise InvalidInput("There is no manifest to submit.")
-        documents = [document for manifest in manifests for document in _documents(manifest)]
-        files = [Path(each) for each in manifests if not isinstance(each, bytes | Mapping)]
-        folders = {str(file): file.parent for file in files}
-        return await submit(self._kube, documents, self._chosen_namespace, code, folders)
+        return await submit(self._kube, self._take_in(manifests, code, changes))
+
+    async def resubmit(
+        self, job: JobName, changes: JobSpec | None = None, *, failed: bool = False
+    ) -> builtins.list[JobInfo]:
+        """Create a copy of a job, or of each job of a sweep; with `failed`, only of those that failed."""
+        return await submit(self._kube, await self._copies(job, changes, failed=failed))
+
+    async def copy_of(
+        self, job: JobName, changes: JobSpec | None = None, *, failed: bool = False
+    ) -> builtins.list[dict[str, Any]]:
+        """The objects that `resubmit` would create."""
+        return await asyncio.to_thread(render_items, await self._copies(job, changes, failed=failed))
+
+    async def check(self, *manifests: Manifest, changes: JobSpec | None = None) -> builtins.list[str]:
+        """Raise what `submit` would, and return its warnings, but create nothing."""
+        return await check(self._kube, self._take_in(manifests, None, changes))
+
+    async def suspend(self, *jobs: JobName) -> builtins.list[JobInfo]:
+        """Their pods go, after their grace period, and the jobs stay."""
+        return await steering.set_suspended(self._kube, await self._find_all(*jobs), suspended=True)
+
+    async def resume(self, *jobs: JobName) -> builtins.list[JobInfo]:
+        """They wait for their turn again, and start from the beginning of their command."""
+        return await steering.set_suspended(self._kube, await self._find_all(*jobs), suspended=False)
+
+    async def sweep(self, sweep: JobName) -> builtins.list[JobInfo]:
+        """The jobs of a sweep by index, earlier runs included."""
+        return [describe(found) for found in await self._find_all(sweep)]
 
     async def list(self, *, replicas: bool = False, **filters: Unpack[Filters]) -> builtins.list[JobInfo]:
         """Jobs of every kind, however they were made, oldest first. With `replicas`, each is as `get` gives it."""
@@ -78,7 +101,11 @@ class AsyncClient:
         return listing.watch_selected(self._kube, Sieve(self.namespace, **filters))
 
     async def get(self, job: JobName) -> JobInfo:
-        return await listing.examine(self._kube, await self._find(job))
+        """A job with its replicas, or a sweep as one."""
+        found = await self._find_all(job)
+        if sweeps.is_sweep(_name(job), found):
+            return sweeps.fold_sweeps(map(describe, found))[0]
+        return await listing.examine(self._kube, found[0])
 
     async def events(self, job: JobName) -> builtins.list[EventInfo]:
         """Of the job and its pods, oldest first."""
@@ -86,8 +113,14 @@ class AsyncClient:
         return await read_events(self._kube, found.stored.metadata, await pods_of(self._kube, found))
 
     async def watch(self, job: JobName) -> AsyncGenerator[JobInfo, None]:
-        """The job now and after each change, until it has ended. NotFound if it is deleted before that."""
-        async with JobWatch(self._kube, await self._find(job), with_pods=False) as watch:
+        """The job or sweep now and after each change, until it has ended. NotFound if it is deleted before that."""
+        found = await self._find_all(job)
+        if sweeps.is_sweep(_name(job), found):
+            async with contextlib.aclosing(sweeps.watch_sweep(self._kube, found)) as changes:
+                async for sweep in changes:
+                    yield sweep
+            return
+        async with JobWatch(self._kube, found[0], with_pods=False) as watch:
             last = None
             while last is None or not last.state.ended:
                 if (latest := describe(watch.job())) == last:
@@ -142,11 +175,13 @@ class AsyncClient:
 
     async def delete(self, *jobs: JobName) -> builtins.list[JobInfo]:
         """Their pods get their grace period afterwards. If one name is wrong, nothing is deleted."""
-        found = {each.stored.metadata.uid: each for each in [await self._find(job) for job in jobs]}
-        for kind, stored in found.values():
-            meta = stored.metadata
-            await self._kube.delete(kind.resource, meta.name, namespace=meta.namespace, uid=meta.uid)
-        return [describe(each) for each in found.values()]
+        found = await self._find_all(*jobs)
+        await sweeps.delete_all(self._kube, found)
+        return [describe(each) for each in found]
+
+    async def delete_manifests(self, *manifests: Manifest) -> builtins.list[Removal]:
+        """Delete the jobs in the manifests and the objects beside them, but for namespaces and volumes."""
+        return await remove(self._kube, manifests, self._chosen_namespace)
 
     async def prune(
         self, older_than: float, *, dry_run: bool = False, **filters: Unpack[Filters]
@@ -233,21 +268,27 @@ class AsyncClient:
             )
         return found
 
+    async def _find_all(self, *jobs: JobName) -> builtins.list[Found]:
+        """A sweep stands for all its jobs."""
+        found: builtins.list[Found] = []
+        for job in jobs:
+            if isinstance(job, JobInfo) and not job.counts:
+                found.append(await self._find(job))
+            else:
+                namespace = job.namespace if isinstance(job, JobInfo) else self.namespace
+                found += await sweeps.jobs_named(self._kube, _name(job), namespace)
+        return builtins.list({each.stored.metadata.uid: each for each in found}.values())
 
-def _documents(manifest: Manifest) -> list[Document]:
-    if isinstance(manifest, bytes):
-        return read_manifest(manifest, "<input>")
-    if isinstance(manifest, str) and "\n" in manifest:
-        raise InvalidInput("Text is taken for a file's path.", "For a manifest's own text, pass text.encode().")
-    if isinstance(manifest, str | os.PathLike):
-        return read_file(Path(manifest))
-    if not isinstance(manifest, Mapping):
-        raise InvalidInput(
-            f"A manifest is a path, bytes or a dict, not a {type(manifest).__name__}.",
-            "For several: submit(*manifests)",
-        )
-    try:
-        documents = read_manifest(msgspec.json.encode(dict(manifest)), "<data>")
-    except (TypeError, RecursionError) as error:
-        raise InvalidInput(f"The manifest is not plain data: {error}.") from None
-    return [Document(each.content, each.source) for each in documents]  # Line numbers would mean nothing.
+    def _take_in(
+        self, manifests: Sequence[Manifest], code: Code | None, changes: JobSpec | None
+    ) -> builtins.list[Item]:
+        chosen, default = self._chosen_namespace, self.default_namespace
+        return take_in(manifests, namespace=chosen, default_namespace=default, code=code, changes=changes)
+
+    async def _copies(self, job: JobName, changes: JobSpec | None, *, failed: bool) -> builtins.list[Item]:
+        found = await self._find_all(job)
+        return await steering.copies(self._kube, _name(job), found, changes or JobSpec(), failed=failed)
+
+
+def _name(job: JobName) -> str:
+    return job.name if isinstance(job, JobInfo) else job

@@ -13,7 +13,7 @@ from msgspec import field
 from drover.errors import Conflict, DroverError, Forbidden, InvalidInput, Misconfigured, NotFound
 from drover.kinds.addons import tensorboard
 from drover.kinds.kind import Kind
-from drover.kinds.table import KINDS
+from drover.kinds.table import KINDS, spellings_of
 from drover.kube.client import Client, Selection
 from drover.kube.errors import NotServed
 from drover.model.cards import GIB, Demand, cards_needed
@@ -25,6 +25,7 @@ from drover.objects.jobs import JobObject, read_progress
 from drover.objects.meta import Wire
 from drover.objects.resources import PODS
 from drover.objects.schema import suggestion
+from drover.objects.sweeps import Member, read_member
 from drover.objects.terms import read_terms
 from drover.sdk.replicas import ReplicaInfo, ReplicaPod, describe_replica
 from drover.sdk.timeline import Moment, timeline
@@ -55,6 +56,8 @@ class JobInfo(Wire, kw_only=True):
     priority_class: str | None = None
     submitter: str | None = None
     labels: dict[str, str] = field(default_factory=dict)
+    sweep: Member | None = None  # Its place, if it is one job of a sweep.
+    counts: dict[str, int] = field(default_factory=dict)  # Of a whole sweep: its jobs, by state.
     attempt: int
     retries: int
     created_at: datetime | None
@@ -100,8 +103,8 @@ def oldest_first(found: Iterable[Found]) -> list[Found]:
     return sorted(found, key=lambda each: (each.stored.metadata.creation_timestamp, each.stored.metadata.key))
 
 
-async def find(client: Client, name: str, namespace: str) -> Found:
-    """`name` is bare, or `KIND/NAME` where two kinds have a job of that name."""
+async def get_each(client: Client, name: str, namespace: str) -> list[Found]:
+    """The job of that name, of each kind that has one."""
     written_kind, _, name = name.rpartition("/")
     kinds = [kind_named(written_kind)] if written_kind else KINDS
 
@@ -113,7 +116,12 @@ async def find(client: Client, name: str, namespace: str) -> Found:
         except NotFound:
             return []
 
-    found = await from_each(kinds, get)
+    return await from_each(kinds, get)
+
+
+async def find(client: Client, name: str, namespace: str) -> Found:
+    """`name` is bare, or `KIND/NAME` where two kinds have a job of that name."""
+    found, name = await get_each(client, name, namespace), name.rpartition("/")[2]
     if len(found) > 1:
         choices = " or ".join(f"{each.kind.resource.kind.lower()}/{name}" for each in found)
         raise Conflict(f"Namespace {namespace} has {len(found)} jobs named {name}.", f"Say which: {choices}")
@@ -125,7 +133,7 @@ async def find(client: Client, name: str, namespace: str) -> Found:
 def kind_named(written: str) -> Kind[Any]:
     """By any name that kubectl takes, or without its `job`: `pytorch`."""
     for kind in KINDS:
-        if {written.lower(), f"{written.lower()}job"} & set(_spellings(kind)):
+        if written.lower() in spellings_of(kind):
             return kind
     known = [kind.resource.kind.lower() for kind in KINDS]
     hint = f"{suggestion(written, known)} The kinds are {', '.join(known)}."
@@ -169,6 +177,7 @@ def describe(found: Found, pods: Sequence[ReplicaPod] | None = None, *, usual_qu
         priority_class=(job.gang.priority_class if job else "") or None,
         submitter=terms.submitter or None,
         labels=meta.labels,
+        sweep=read_member(meta.annotations),
         attempt=progress.attempt.number,
         retries=progress.retries,
         created_at=meta.creation_timestamp,
@@ -205,20 +214,20 @@ async def from_each(kinds: Sequence[Kind[Any]], read: Callable[[Kind[Any]], Awai
 
 async def _where_else(client: Client, name: str, namespace: str) -> str:
     with contextlib.suppress(DroverError):
-        here = [each.stored.metadata.name for each in await list_jobs(client, namespace)]
+        listed = [each.stored.metadata for each in await list_jobs(client, namespace)]
+        here = [meta.name for meta in listed]
+        sweeps = {member.sweep: meta.name for meta in reversed(listed) if (member := read_member(meta.annotations))}
+        if name in sweeps:
+            return f"That is a sweep. Name one of its jobs, such as {sweeps[name]}."
         if job := next((each for each in here if re.fullmatch(rf"{re.escape(each)}-.+-[0-9]+", name)), None):
             return f"If that is a pod of job {job}: drover logs {job} --replica {name.removeprefix(f'{job}-')}"
-        if hint := suggestion(name, here):
+        if hint := suggestion(name, [*here, *sweeps]):
             return hint
         if re.fullmatch(r"[-.a-z0-9]+", name):
             named = Selection(fields=f"metadata.name={name}")
             for other in await from_each(KINDS, lambda kind: client.list(kind.resource, named, into=JobObject)):
                 return f"There is one in another namespace: add -n {other.stored.metadata.namespace}"
     return "To see all jobs: drover list -A"
-
-
-def _spellings(kind: Kind[Any]) -> tuple[str, ...]:
-    return (kind.resource.kind.lower(), kind.resource.plural, str(kind.resource), *kind.short_names)
 
 
 def _progress(found: Found) -> Progress:

@@ -47,29 +47,42 @@ class Document:
 
 
 def read_file(path: str | File) -> list[Document]:
+    return read_manifest(_read_bytes(path), str(path))
+
+
+def read_text(path: str | File) -> str:
+    """Of any small file that a person wrote, with plain line endings."""
+    return _decode(_read_bytes(path), str(path))
+
+
+def read_values(text: str, source: str, *, as_text: bool = False) -> list[tuple[object, dict[Path, int]]]:
+    """Each document of YAML or JSON, with the lines of its parts. `as_text` keeps `010` and `1.0` as they are."""
     try:
-        with File(path).open("rb") as file:
-            return read_manifest(file.read(MOST_BYTES + 1), str(path))
-    except OSError as error:
-        raise InvalidInput(f"Cannot read {path}: {error.strerror}.") from None
+        return list(_parse(text, source, as_text=as_text))
+    except yaml.YAMLError as error:
+        return [(_parse_json(text, source, error), {})]
 
 
 def read_manifest(data: bytes, source: str) -> list[Document]:
     """YAML or JSON, of one object, several, or a List."""
-    if len(data) > MOST_BYTES:
-        raise InvalidInput(f"{source} is larger than {MOST_BYTES >> 20} MiB, which is the limit for a manifest.")
-    text = _decode(data, source)
-    try:
-        roots = list(_parse(text, source))
-    except yaml.YAMLError as error:
-        roots = [(_parse_json(text, source, error), {})]
+    roots = read_values(_decode(data, source), source)
     documents = [each for value, lines in roots for each in _objects(value, source, lines, ())]
     if not documents:
         raise InvalidInput(f"{source} is empty.", "A manifest starts with apiVersion and kind: see examples/.")
     return documents
 
 
+def _read_bytes(path: str | File) -> bytes:
+    try:
+        with File(path).open("rb") as file:
+            return file.read(MOST_BYTES + 1)
+    except OSError as error:
+        raise InvalidInput(f"Cannot read {path}: {error.strerror}.") from None
+
+
 def _decode(data: bytes, source: str) -> str:
+    if len(data) > MOST_BYTES:
+        raise InvalidInput(f"{source} is larger than {MOST_BYTES >> 20} MiB, which is the limit.")
     encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8"
     try:
         text = data.decode(encoding)
@@ -82,12 +95,12 @@ def _decode(data: bytes, source: str) -> str:
     return re.sub(r"^\ufeff+", "", re.sub(r"\r\n?", "\n", text), flags=re.MULTILINE).removesuffix("\x1a")
 
 
-def _parse(text: str, source: str) -> Iterator[tuple[object, dict[Path, int]]]:
+def _parse(text: str, source: str, *, as_text: bool) -> Iterator[tuple[object, dict[Path, int]]]:
     depth = 0
     for count, event in enumerate(yaml.parse(text, _Loader)):  # First without recursion, which has no limit in C.
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
         _check_size(depth, count // 3, f"{source}:{event.start_mark.line + 1}" if event.start_mark else source)
-    builder = _Builder(source)
+    builder = _Builder(source, as_text=as_text)
     for node in yaml.compose_all(text, _Loader):
         builder.lines = {(): node.start_mark.line + 1}
         yield builder.build(node, ()), builder.lines
@@ -103,8 +116,9 @@ def _check_size(depth: int, values: int, where: str) -> None:
 class _Builder:
     """Turns YAML's nodes into what kubectl would send."""
 
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, *, as_text: bool) -> None:
         self._source, self._values = source, 0
+        self._typed = ("null",) if as_text else ("null", "bool", "int", "float")
         self.lines: dict[Path, int] = {}
 
     def build(self, node: yaml.Node, path: Path, depth: int = 0) -> object:
@@ -147,7 +161,7 @@ class _Builder:
     def _scalar(self, node: yaml.ScalarNode) -> object:
         form = node.tag.removeprefix(_TAG)
         # Kubernetes has no dates, and does not read 1:30 as 90.
-        if form not in ("null", "bool", "int", "float") or ":" in node.value:
+        if form not in self._typed or ":" in node.value:
             return node.value
         try:
             value = _scalars.yaml_constructors[node.tag](_scalars, node)

@@ -5,6 +5,7 @@ import contextlib
 import hashlib
 import os
 import tempfile
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -51,7 +52,7 @@ def take_local_path(
     A manifest may come from anyone. So it names a path only if it was read from a file, in the folder `beside`, and
     only one within that folder or its git repository.
     """
-    if isinstance(code, str) and ("://" in code or _way(code) not in (None, Way.LOCAL)):
+    if isinstance(code, str) and _is_address(code):
         annotations[CODE_ANNOTATION] = code
         return None
     if code is not None:
@@ -64,12 +65,26 @@ def take_local_path(
     written = annotations.get(CODE_ANNOTATION, "").strip()
     if beside is None or _way(written) is not Way.LOCAL:
         return None
+    annotations[CODE_ANNOTATION] = _PENDING
+    try:
+        return local_path_within_project(written, beside, "the manifest's")
+    except InvalidInput as error:
+        raise InvalidField(("metadata", "annotations", CODE_ANNOTATION), error.message, error.hint) from None
+
+
+def local_path_within_project(written: str, beside: Path, whose: str = "this file's") -> Path | None:
+    """None for an address. Raises InvalidInput, whose message follows the name of the field."""
+    if _is_address(written):
+        return None
     path = beside / written.replace("\\", "/")
     if not Path(os.path.realpath(path)).is_relative_to(_project(Path(os.path.realpath(beside)))):
-        rule = "leads out of the manifest's folder, and of any git repository that holds it"
-        raise InvalidField(("metadata", "annotations", CODE_ANNOTATION), rule, "If that is meant, pass it as --code.")
-    annotations[CODE_ANNOTATION] = _PENDING
+        rule = f"leads out of {whose} folder, and of any git repository that holds it"
+        raise InvalidInput(rule, "If that is meant, pass it as --code.")
     return path
+
+
+def _is_address(text: str) -> bool:
+    return "://" in text or _way(text) not in (None, Way.LOCAL)
 
 
 def _project(folder: Path) -> Path:
@@ -84,11 +99,25 @@ def _way(text: str) -> Way | None:
     return None
 
 
-class Uploader:
-    """Serves one submit. `undo` gets what takes back each step, should a later one fail."""
+async def _pack(path: Path, into: IO[bytes], allowance: Allowance) -> Upload:
+    from drover.sdk.parcels import pack_parcel
 
-    def __init__(self, client: Client, undo: contextlib.AsyncExitStack) -> None:
-        self._client, self._undo = client, undo
+    limit, remedy = MOST_BYTES, f"{_LEAVE_OUT}, or ask the administrator for a bucket (the chart's uploads.bucket)."
+    if allowance.bucket:
+        limit, remedy = MOST_BUCKET_BYTES, f"{_LEAVE_OUT}."
+    return await asyncio.to_thread(pack_parcel, path, into, limit, remedy)
+
+
+class Uploader:
+    """Serves one submit. `undo` gets what takes back each step, should a later one fail.
+
+    `carried` has the uploads that came in the manifest itself.
+    """
+
+    def __init__(self, client: Client, undo: contextlib.AsyncExitStack, carried: Mapping[Upload, bytes]) -> None:
+        self._client, self._undo, self._carried = client, undo, carried
+        self._shared: dict[tuple[Upload, str], Sent] = {}
+        self._owners: dict[tuple[Upload, str], tuple[bytes, list[OwnerReference]]] = {}
         self._sent: dict[tuple[Path, str], Sent] = {}
 
     async def prepare(self, path: Path | None, annotations: dict[str, str], namespace: str) -> Sent:
@@ -97,24 +126,37 @@ class Uploader:
                 self._sent[path, namespace] = await self._send(path, namespace)
             return self._sent[path, namespace]
         if _way(written := annotations.get(CODE_ANNOTATION, "").strip()) is Way.UPLOAD:
-            return await self._share(read_upload(written), namespace)
+            if (key := (read_upload(written), namespace)) not in self._shared:
+                self._shared[key] = await self._share(*key)
+            return self._shared[key]
         return Sent({})
 
     async def attach(self, sent: Sent, api_version: str, kind: str, job: Named) -> None:
         if sent.upload is None:
             return
         owner = OwnerReference(api_version=api_version, kind=kind, name=job.metadata.name, uid=job.metadata.uid)
-        await chunks.store(self._client, job.metadata.namespace, sent.upload, sent.content, owner)
+        _, owners = self._owners.setdefault((sent.upload, job.metadata.namespace), (sent.content, []))
+        owners.append(owner)
+        if len(owners) == 1:
+            await chunks.store(self._client, job.metadata.namespace, sent.upload, sent.content, owners)
+
+    async def finish(self) -> None:
+        """The jobs after an upload's first become its owners in one write, since a sweep has hundreds."""
+        for (upload, namespace), (content, owners) in self._owners.items():
+            if len(owners) > 1:
+                await chunks.store(self._client, namespace, upload, content, owners[1:])
+
+    async def try_packing(self, path: Path) -> None:
+        """Raises what would keep the path from being uploaded, and sends nothing."""
+        with tempfile.TemporaryFile() as file:
+            await _pack(path, file, await self._allowance())
 
     async def _send(self, path: Path, namespace: str) -> Sent:
-        from drover.sdk.parcels import in_words, pack_parcel
+        from drover.sdk.parcels import in_words
 
         allowance = await self._allowance()
-        limit, remedy = MOST_BYTES, f"{_LEAVE_OUT}, or ask the administrator for a bucket (the chart's uploads.bucket)."
-        if allowance.bucket:
-            limit, remedy = MOST_BUCKET_BYTES, f"{_LEAVE_OUT}."
         with tempfile.TemporaryFile() as file:  # After an interrupt, closing it also stops the thread.
-            upload = await asyncio.to_thread(pack_parcel, path, file, limit, remedy)
+            upload = await _pack(path, file, allowance)
             file.seek(0)
             if upload.size <= MOST_BYTES and await self._has_room(allowance, upload, namespace):
                 return Sent({CODE_ANNOTATION: str(upload)}, upload, file.read())
@@ -178,7 +220,7 @@ class Uploader:
     async def _share(self, upload: Upload, namespace: str) -> Sent:
         """The manifest is a copy of an earlier job's, so the new job becomes an owner of that one's upload."""
         with contextlib.suppress(NotFound):
-            content = await chunks.read_stored(self._client, namespace, upload)
+            content = self._carried.get(upload) or await chunks.read_stored(self._client, namespace, upload)
             if hashlib.sha256(content).hexdigest() == upload.digest:
                 return Sent({}, upload, content)
         raise NotFound(
