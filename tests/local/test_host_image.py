@@ -60,6 +60,7 @@ def edit(tmp_path):
             "system": [str(tmp_path / "usr")],
             "folders": [str(tmp_path / "venv")],
             "library_folders": [],
+            "hidden": {},
             "private": False,
             "single_id": False,
         }

@@ -1,5 +1,6 @@
 """The vendors whose cards the agent serves."""
 
+from drover.agent.ascend import Ascend
 from drover.agent.nvidia import Nvidia
 from drover.agent.settings import Settings
 from drover.agent.vendor import Vendor
@@ -7,5 +8,10 @@ from drover.agent.vendor import Vendor
 
 def vendors(settings: Settings) -> list[Vendor]:
     return [
+<<<<<<< Updated upstream
         Nvidia(settings),
+=======
+        Nvidia(settings.host, settings.nvidia_driver_roots),
+        Ascend(settings.host, settings.node),
+>>>>>>> Stashed changes
     ]

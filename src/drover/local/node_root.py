@@ -14,8 +14,8 @@ from drover.local.plan import NodePlan, Plan
 SETTINGS = Path("/etc/kubernetes")
 VOLUMES = Path("/var/lib/shared-volumes")
 PREFIXES = Path("/run/prefixes")
-HIDDEN = {"/tmp": "/run/host/tmp", "/var": "/run/host/var"}
-"""Where a node has those of the host's folders that its own hide, and in which an image's prefix may lie."""
+HIDDEN = {"/tmp": "/run/host/tmp", "/usr": "/run/host/usr", "/var": "/run/host/var"}
+"""Where a node has, untouched, those of the host's folders that it hides or adds to. Images are made from these."""
 _OWN = ("dev", "etc", "proc", "run", "tmp", "var")
 _DEVICES = ("full", "null", "random", "tty", "urandom", "zero")
 
@@ -38,7 +38,8 @@ def enter(home: Home, plan: Plan, node: NodePlan) -> None:
     linux.bind_read_only(home.run / node.name, _inside(root, SETTINGS))
     linux.bind(home.volumes, _inside(root, VOLUMES))
     linux.bind_read_only(Images(home.images).prefixes, _inside(root, PREFIXES))
-    for source, target in (HIDDEN | node.mounts).items():
+    for source, target in sorted((HIDDEN | node.mounts).items(), key=lambda mount: mount[1].count("/")):
+        _make_room(root, Path(target))
         linux.bind_read_only(Path(source), _inside(root, target))
 
     stand_ins = {"/proc/sys/kernel/random/boot_id": {"": f"{plan.boot_id}\n"}}
@@ -112,6 +113,19 @@ def _show_host(root: Path, plan: Plan) -> None:
     for name, target in plan.environment.links.items():
         if not os.path.lexists(link := _inside(root, name)):
             _link(link, target)
+
+
+def _make_room(root: Path, target: Path) -> None:
+    """A driver may belong in a folder of the host's, which is read-only. The node gets its own, with the same in it."""
+    nearest = next(path for path in (target, *target.parents) if _inside(root, path).exists())
+    if nearest == target or not os.statvfs(_inside(root, nearest)).f_flag & os.ST_RDONLY:
+        return
+    linux.mount("tmpfs", _inside(root, nearest), "mode=755")
+    for path in nearest.iterdir():
+        if path.is_symlink():
+            _link(_inside(root, path), str(path.readlink()))
+        else:
+            linux.bind_read_only(path, _inside(root, path))
 
 
 def _make_devices(dev: Path, node: NodePlan) -> None:

@@ -60,7 +60,11 @@ def _host(spec: "Json", settings: "Json", bundle: str, others: "list[Json]") -> 
     writable = [os.path.realpath(path) for path in writable]
     with open("/proc/self/mountinfo") as file:
         mount_points = [line.split()[4] for line in file]
-    mounts = [mount for tree in settings["system"] for mount in _overlays(tree, bundle, writable, mount_points)]
+    mounts = [
+        mount
+        for tree in settings["system"]
+        for mount in _overlays(_in_node(tree, settings), tree, bundle, writable, mount_points)
+    ]
     if spec["root"].get("readonly"):
         # runc applies these after it has made every mount point.
         overlays = [mount["destination"] for mount in mounts if mount["type"] == "overlay"]
@@ -89,23 +93,23 @@ def _in_node(path: str, settings: "Json") -> str:
     return next(moved, path)
 
 
-def _overlays(path: str, bundle: str, writable: list[str], mount_points: list[str]) -> "list[Json]":
-    """A writable view of `path`. The kernel refuses a lower layer with mounts in it, so go round those."""
-    if os.path.islink(path):
+def _overlays(source: str, path: str, bundle: str, writable: list[str], mount_points: list[str]) -> "list[Json]":
+    """A writable view of `source` at `path`. The kernel refuses a lower layer with mounts in it, so go round those."""
+    if os.path.islink(source):
         os.makedirs(os.path.dirname(f"{bundle}/rootfs{path}"), exist_ok=True)
-        os.symlink(os.readlink(path), f"{bundle}/rootfs{path}")
+        os.symlink(os.readlink(source), f"{bundle}/rootfs{path}")
         return []
-    if not os.path.isdir(path) or not os.access(path, os.R_OK | os.X_OK):
-        return [_bind(path, path)]
-    if any(point.startswith(f"{path}/") for point in mount_points):
-        children = sorted(os.listdir(path))
-        return [mount for name in children for mount in _overlays(f"{path}/{name}", bundle, writable, mount_points)]
+    if not os.path.isdir(source) or not os.access(source, os.R_OK | os.X_OK):
+        return [_bind(source, path)]
+    if any(point.startswith(f"{source}/") for point in mount_points):
+        children = ((f"{source}/{name}", f"{path}/{name}") for name in sorted(os.listdir(source)))
+        return [mount for child in children for mount in _overlays(*child, bundle, writable, mount_points)]
     upper, work = f"{bundle}/upper{path}", f"{bundle}/overlay-work{path}"
     os.makedirs(work)
     for folder in (path, *writable):
         if _within(folder, path):
             os.makedirs(f"{bundle}/upper{folder}", exist_ok=True)
-    options = [f"lowerdir={path}", f"upperdir={upper}", f"workdir={work}", "userxattr"]
+    options = [f"lowerdir={source}", f"upperdir={upper}", f"workdir={work}", "userxattr"]
     return [{"type": "overlay", "source": "overlay", "destination": path, "options": options}]
 
 

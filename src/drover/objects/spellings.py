@@ -113,6 +113,11 @@ def is_single(name: str) -> bool:
     return bool(_SLICED_CHIP.fullmatch(name))
 
 
+def is_listed(pool: str) -> bool:
+    """Whether pods expect their cards' IDs in an annotation of the pool's name, to read through the downward API."""
+    return pool.startswith("huawei.com/")
+
+
 def is_advertised(name: str) -> bool:
     """The kubelet passes over a resource that its node does not advertise, and so must a scheduler."""
     found = spelling(name)

@@ -16,7 +16,7 @@ from drover.logs import Logger
 from drover.model.cards import Assignment
 from drover.model.pods import Pod
 from drover.model.reasons import Code, Reason
-from drover.objects.assignment import CARDS_ANNOTATION, write_assignment
+from drover.objects.assignment import binding_annotations
 from drover.objects.meta import Json, Meta
 from drover.objects.podspec import PodObject
 from drover.objects.resources import PODS
@@ -117,7 +117,7 @@ class Binder:
 
 def _binding(placement: Placement) -> Json:
     pod = placement.pod
-    annotations = {CARDS_ANNOTATION: write_assignment(placement.cards)} if placement.cards else {}
+    annotations = binding_annotations(placement.cards, pod.shape.demands) if placement.cards else {}
     return {
         "apiVersion": "v1",
         "kind": "Binding",

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from drover.errors import InvalidInput
 from drover.local.hardware import nvidia
-from drover.local.hardware.makers import MAKER_OF
+from drover.local.hardware.makers import MAKER_OF, USUAL_CARDS
 from drover.objects.demands import NVIDIA_GPU
 
 CPU = "cpu"
@@ -48,7 +48,7 @@ class NodeSpec(Struct, frozen=True):
 
 
 def parse_node(text: str) -> NodeSpec:
-    """`v100-32g:4`; a model alone means one card."""
+    """`v100-32g:4`; a model alone means one card, or a whole server of Ascend chips."""
     model, colon, count = text.strip().lower().partition(":")
     where = f"--node {text[:64]!r}"
     if model in (CPU, HOST):
@@ -58,7 +58,7 @@ def parse_node(text: str) -> NodeSpec:
     if model not in MAKER_OF:
         raise InvalidInput(f"{where}: there is no such model.", _CHOICES)
     if not colon:
-        return NodeSpec(model, 1)
+        return NodeSpec(model, USUAL_CARDS.get(model, 1))
     if not re.fullmatch(r"[0-9]{1,3}", count) or not 1 <= int(count) <= MOST_CARDS:
         raise InvalidInput(
             f"{where}: a node has from 1 to {MOST_CARDS} cards.",
