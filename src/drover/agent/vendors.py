@@ -8,10 +8,6 @@ from drover.agent.vendor import Vendor
 
 def vendors(settings: Settings) -> list[Vendor]:
     return [
-<<<<<<< Updated upstream
         Nvidia(settings),
-=======
-        Nvidia(settings.host, settings.nvidia_driver_roots),
         Ascend(settings.host, settings.node),
->>>>>>> Stashed changes
     ]
