@@ -79,8 +79,10 @@ CUresult cuInit(unsigned flags)
     __attribute__((cleanup(cuda_leave))) bool already = cuda_enter();
     if (flags || forked)
         return flags ? CUDA_ERROR_INVALID_VALUE : CUDA_ERROR_NOT_INITIALIZED;
-    if (!already && kernel_read(&kernel))
+    if (!already && kernel_read(&kernel)) {
+        kernel_keep_to_slice(&kernel);
         find_devices(getenv("CUDA_VISIBLE_DEVICES"));
+    }
     if (!already && device_count) {
         percent = mps_percent();
         pthread_atfork(NULL, NULL, in_child);

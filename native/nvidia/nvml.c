@@ -6,12 +6,11 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "kernel.h"
 #include "nvml_activity.h"
+#include "nvml_state.h"
 
 #define MIB (1ull << 20)
 #define NVIDIA_PCI_VENDOR 0x10de
-#define FIRST_CAPABILITY_WITH_MIG 8
 #define IDLE_CELSIUS 32
 
 /* Written only by the first of nested initialisations, so queries read it without the lock. */
@@ -19,20 +18,28 @@ static struct kernel kernel;
 static atomic_uint users;
 static pthread_mutex_t starting = PTHREAD_MUTEX_INITIALIZER;
 
-#define REQUIRE(valid)                          \
-    do {                                        \
-        if (!users)                             \
-            return NVML_ERROR_UNINITIALIZED;    \
-        if (!(valid))                           \
-            return NVML_ERROR_INVALID_ARGUMENT; \
-    } while (0)
+const struct kernel *nvml_kernel(void)
+{
+    return users ? &kernel : NULL;
+}
 
-static bool known(nvmlDevice_t device)
+bool is_known(nvmlDevice_t device)
 {
     for (unsigned i = 0; i < kernel.count; i++)
         if (device == &kernel.cards[i])
             return true;
+    for (unsigned i = 0; i < kernel.slice_count; i++)
+        if (device == &kernel.slices[i])
+            return true;
     return false;
+}
+
+nvmlPciInfo_t pci_info(unsigned bus, unsigned pci_device)
+{
+    nvmlPciInfo_t pci = {.bus = bus, .pciDeviceId = pci_device << 16 | NVIDIA_PCI_VENDOR};
+    snprintf(pci.busIdLegacy, sizeof pci.busIdLegacy, "0000:%02X:00.0", bus & 0xff);
+    snprintf(pci.busId, sizeof pci.busId, "00000000:%02X:00.0", bus & 0xff);
+    return pci;
 }
 
 static nvmlReturn_t give_text(const char *text, char *buffer, unsigned length)
@@ -81,6 +88,9 @@ const char *nvmlErrorString(nvmlReturn_t result)
     case NVML_ERROR_NOT_FOUND: return "Not Found";
     case NVML_ERROR_INSUFFICIENT_SIZE: return "Insufficient Size";
     case NVML_ERROR_DRIVER_NOT_LOADED: return "Driver Not Loaded";
+    case NVML_ERROR_TIMEOUT: return "Timeout";
+    case NVML_ERROR_GPU_IS_LOST: return "GPU is lost";
+    case NVML_ERROR_MEMORY: return "Insufficient Memory";
     case NVML_ERROR_ARGUMENT_VERSION_MISMATCH: return "Argument Version Mismatch";
     }
     return "Unknown Error";
@@ -125,7 +135,7 @@ nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned index, nvmlDevice_t *device)
 {
     REQUIRE(index < kernel.count && device);
     *device = &kernel.cards[index];
-    return NVML_SUCCESS;
+    return is_lost(*device) ? NVML_ERROR_GPU_IS_LOST : NVML_SUCCESS;
 }
 
 nvmlReturn_t nvmlDeviceGetHandleByUUID(const char *uuid, nvmlDevice_t *device)
@@ -134,6 +144,9 @@ nvmlReturn_t nvmlDeviceGetHandleByUUID(const char *uuid, nvmlDevice_t *device)
     for (unsigned i = 0; i < kernel.count; i++)
         if (strcmp(uuid, kernel.cards[i].uuid) == 0)
             return nvmlDeviceGetHandleByIndex_v2(i, device);
+    for (*device = kernel.slices; *device < kernel.slices + kernel.slice_count; ++*device)
+        if (strcmp(uuid, (*device)->uuid) == 0)
+            return NVML_SUCCESS;
     return NVML_ERROR_NOT_FOUND;
 }
 
@@ -151,73 +164,62 @@ nvmlReturn_t nvmlDeviceGetHandleByPciBusId_v2(const char *bus_id, nvmlDevice_t *
 
 nvmlReturn_t nvmlDeviceGetIndex(nvmlDevice_t device, unsigned *index)
 {
-    REQUIRE(known(device) && index);
+    REQUIRE_CARD(device, index && !device->sevenths);
     *index = (unsigned)(device - kernel.cards);
     return NVML_SUCCESS;
 }
 
 nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t device, char *name, unsigned length)
 {
-    REQUIRE(known(device) && name);
+    REQUIRE_CARD(device, name);
     return give_text(device->name, name, length);
 }
 
 nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char *uuid, unsigned length)
 {
-    REQUIRE(known(device) && uuid);
+    REQUIRE_CARD(device, uuid);
     return give_text(device->uuid, uuid, length);
 }
 
 nvmlReturn_t nvmlDeviceGetMinorNumber(nvmlDevice_t device, unsigned *minor)
 {
-    REQUIRE(known(device) && minor);
+    REQUIRE_CARD(device, minor);
     *minor = device->minor;
     return NVML_SUCCESS;
 }
 
 nvmlReturn_t nvmlDeviceGetNumaNodeId(nvmlDevice_t device, unsigned *node)
 {
-    REQUIRE(known(device) && node);
+    REQUIRE_CARD(device, node);
     *node = device->numa_node;
     return NVML_SUCCESS;
 }
 
 nvmlReturn_t nvmlDeviceGetPciInfo_v3(nvmlDevice_t device, nvmlPciInfo_t *pci)
 {
-    REQUIRE(known(device) && pci);
-    *pci = (nvmlPciInfo_t){.bus = device->bus, .pciDeviceId = device->pci_device << 16 | NVIDIA_PCI_VENDOR};
-    snprintf(pci->busIdLegacy, sizeof pci->busIdLegacy, "0000:%02X:00.0", device->bus & 0xff);
-    snprintf(pci->busId, sizeof pci->busId, "00000000:%02X:00.0", device->bus & 0xff);
+    REQUIRE_CARD(device, pci);
+    *pci = pci_info(device->bus, device->pci_device);
     return NVML_SUCCESS;
 }
 
 nvmlReturn_t nvmlDeviceGetCudaComputeCapability(nvmlDevice_t device, int *major, int *minor)
 {
-    REQUIRE(known(device) && major && minor);
+    REQUIRE_CARD(device, major && minor);
     *major = device->capability_major;
     *minor = device->capability_minor;
     return NVML_SUCCESS;
 }
 
-nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t device, unsigned *current, unsigned *pending)
-{
-    REQUIRE(known(device) && current && pending);
-    if (device->capability_major < FIRST_CAPABILITY_WITH_MIG)
-        return NVML_ERROR_NOT_SUPPORTED;
-    *current = *pending = 0;
-    return NVML_SUCCESS;
-}
-
 nvmlReturn_t nvmlDeviceGetComputeMode(nvmlDevice_t device, int *mode)
 {
-    REQUIRE(known(device) && mode);
+    REQUIRE_CARD(device, mode);
     *mode = 0; /* Any number of processes may use it. */
     return NVML_SUCCESS;
 }
 
 nvmlReturn_t nvmlDeviceGetPersistenceMode(nvmlDevice_t device, int *mode)
 {
-    REQUIRE(known(device) && mode);
+    REQUIRE_CARD(device, mode);
     *mode = 1;
     return NVML_SUCCESS;
 }
@@ -226,7 +228,7 @@ nvmlReturn_t nvmlDeviceGetPersistenceMode(nvmlDevice_t device, int *mode)
 
 nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t *memory)
 {
-    REQUIRE(known(device) && memory);
+    REQUIRE_CARD(device, memory);
     /* The first version of this call counts what the driver reserves as used. */
     memory->total = device->memory_mib * MIB;
     memory->used = device->reserved_mib * MIB + used_bytes(device);
@@ -236,7 +238,7 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t *memory)
 
 nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *memory)
 {
-    REQUIRE(known(device) && memory);
+    REQUIRE_CARD(device, memory);
     if (memory->version != nvmlMemory_v2)
         return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
     memory->total = device->memory_mib * MIB;
@@ -248,48 +250,48 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *me
 
 nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device, nvmlUtilization_t *utilization)
 {
-    REQUIRE(known(device) && utilization);
+    REQUIRE_CARD(device, utilization);
     *utilization = (nvmlUtilization_t){busy_percent(device), 0};
     return NVML_SUCCESS;
 }
 
 nvmlReturn_t nvmlDeviceGetTemperature(nvmlDevice_t device, int sensor, unsigned *celsius)
 {
-    REQUIRE(known(device) && sensor == NVML_TEMPERATURE_GPU && celsius);
+    REQUIRE_CARD(device, sensor == NVML_TEMPERATURE_GPU && celsius);
     *celsius = IDLE_CELSIUS;
     return NVML_SUCCESS;
 }
 
 nvmlReturn_t nvmlDeviceGetTemperatureV(nvmlDevice_t device, nvmlTemperature_t *temperature)
 {
-    REQUIRE(known(device) && temperature && temperature->sensorType == NVML_TEMPERATURE_GPU);
+    REQUIRE_CARD(device, temperature && temperature->sensorType == NVML_TEMPERATURE_GPU);
     temperature->temperature = IDLE_CELSIUS;
     return NVML_SUCCESS;
 }
 
 nvmlReturn_t nvmlDeviceGetFanSpeed(nvmlDevice_t device, unsigned *percent)
 {
-    REQUIRE(known(device) && percent);
+    REQUIRE_CARD(device, percent);
     return NVML_ERROR_NOT_SUPPORTED; /* Server cards have no fan of their own. */
 }
 
 nvmlReturn_t nvmlDeviceGetPerformanceState(nvmlDevice_t device, int *state)
 {
-    REQUIRE(known(device) && state);
+    REQUIRE_CARD(device, state);
     *state = 0;
     return NVML_SUCCESS;
 }
 
 nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t device, unsigned *milliwatts)
 {
-    REQUIRE(known(device) && milliwatts);
+    REQUIRE_CARD(device, milliwatts);
     *milliwatts = device->watts * (1000 + 60 * busy_percent(device)) / 7;
     return NVML_SUCCESS;
 }
 
 nvmlReturn_t nvmlDeviceGetPowerManagementLimit(nvmlDevice_t device, unsigned *milliwatts)
 {
-    REQUIRE(known(device) && milliwatts);
+    REQUIRE_CARD(device, milliwatts);
     *milliwatts = device->watts * 1000;
     return NVML_SUCCESS;
 }
@@ -301,21 +303,21 @@ nvmlReturn_t nvmlDeviceGetEnforcedPowerLimit(nvmlDevice_t device, unsigned *mill
 
 nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned *count, nvmlProcessInfo_t *processes)
 {
-    REQUIRE(known(device) && count);
+    REQUIRE_CARD(device, count);
     return list_processes(device, count, processes);
 }
 
 nvmlReturn_t nvmlDeviceGetProcessUtilization(nvmlDevice_t device, nvmlProcessUtilizationSample_t *samples,
                                              unsigned *count, unsigned long long since_us)
 {
-    REQUIRE(known(device) && count);
+    REQUIRE_CARD(device, count);
     return sample_processes(device, samples, count, since_us);
 }
 
 nvmlReturn_t nvmlDeviceGetGraphicsRunningProcesses_v3(nvmlDevice_t device, unsigned *count, void *processes)
 {
     (void)processes;
-    REQUIRE(known(device) && count);
+    REQUIRE_CARD(device, count);
     *count = 0;
     return NVML_SUCCESS;
 }

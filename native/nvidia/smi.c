@@ -8,7 +8,7 @@
 
 #include "fields.h"
 
-enum { BAD_ARGUMENT = 2, NOT_FOUND = 6, NO_DRIVER = 9 };
+enum { BAD_ARGUMENT = 2, NOT_FOUND = 6, NO_DRIVER = 9, CARD_LOST = 15 };
 enum { MOST_FIELDS = 64, MOST_SELECTED = 64 };
 
 struct request {
@@ -21,6 +21,7 @@ struct request {
 struct selection {
     nvmlDevice_t cards[MOST_SELECTED];
     unsigned count;
+    bool lost;
 };
 
 static value_t get(nvmlDevice_t card, const char *field)
@@ -119,9 +120,17 @@ static bool add_cards(const char *id, struct selection *selection)
 {
     unsigned before = selection->count;
     nvmlDevice_t card;
-    for (unsigned index = 0; nvmlDeviceGetHandleByIndex_v2(index, &card) == NVML_SUCCESS; index++)
-        if (selection->count < MOST_SELECTED && (!id || is_called(card, id)))
+    unsigned count = 0;
+    nvmlDeviceGetCount_v2(&count);
+    for (unsigned index = 0; index < count; index++) {
+        nvmlReturn_t result = nvmlDeviceGetHandleByIndex_v2(index, &card);
+        if (result != NVML_SUCCESS && !id) {
+            printf("Unable to determine the device handle for GPU%u: %s\n", index, nvmlErrorString(result));
+            selection->lost = true;
+        } else if (result == NVML_SUCCESS && selection->count < MOST_SELECTED && (!id || is_called(card, id))) {
             selection->cards[selection->count++] = card;
+        }
+    }
     return selection->count > before;
 }
 
@@ -160,6 +169,11 @@ static void print_list(const struct selection *selection)
         nvmlDevice_t card = selection->cards[i];
         printf("GPU %s: %s (UUID: %s)\n", get(card, "index").text, get(card, "name").text,
                get(card, "uuid").text);
+        nvmlDevice_t slice;
+        for (unsigned n = 0; nvmlDeviceGetMigDeviceHandleByIndex(card, n, &slice) == NVML_SUCCESS; n++) {
+            value_t name = get(slice, "name");
+            printf("  %-15s Device %2u: (UUID: %s)\n", strstr(name.text, "MIG "), n, get(slice, "uuid").text);
+        }
     }
 }
 
@@ -233,5 +247,5 @@ int main(int argc, char **argv)
         print_table(&selection);
     }
     nvmlShutdown();
-    return code;
+    return selection.lost ? CARD_LOST : code;
 }

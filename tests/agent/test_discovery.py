@@ -28,7 +28,7 @@ def host_with(root, *files, links=None):
 @pytest.mark.parametrize(
     ("product", "memory_mib", "name"),
     [
-        *((model.product, model.memory_mib, name) for name, model in MODELS.items()),
+        *((model.product, model.memory_mib, name) for name, model in MODELS.items() if not model.slices),
         ("Tesla V100-PCIE-16GB", 16160, "v100-16g"),
         ("NVIDIA A100 80GB PCIe", 81251, "a100-80g"),
         ("NVIDIA A100-SXM4-40GB", 40536, "a100-40g"),

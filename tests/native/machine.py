@@ -16,6 +16,7 @@ class Machine:
             self.path(target).symlink_to(source)
         self.path("/dev").mkdir()
         for device in self.hardware.devices:
+            self.path(device).parent.mkdir(exist_ok=True)
             self.path(device).touch()
 
     def path(self, on_node):

@@ -96,7 +96,7 @@ def test_bad_arguments(machine, args, complaint):
 
 def test_a_newer_description_is_refused(machine):
     description = machine.path("/run/drover-hardware/nvidia")
-    description.write_text(description.read_text().replace("version 1", "version 2"))
+    description.write_text(description.read_text().replace("version 2", "version 3"))
     done = machine.smi()
     assert done.returncode == 9
-    assert "has version 2" in done.stderr
+    assert "has version 3" in done.stderr

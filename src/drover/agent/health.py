@@ -101,7 +101,8 @@ class Health:
             self._complain(vendor.name, error.message)
         else:
             self._complain(vendor.name, "")
-            self._records[vendor.name] = advance(record, found, now)
+            known = {card.id for card in self._inventory.found}
+            self._records[vendor.name] = advance(record, (fault for fault in found if fault.card in known), now)
 
     def _own_faults(self, now: datetime) -> Iterator[Fault]:
         for card in self._inventory.found:

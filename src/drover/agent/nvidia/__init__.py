@@ -1,29 +1,94 @@
 """NVIDIA cards: found through NVML, and put into containers with no NVIDIA runtime."""
 
-from drover.agent.nvidia import nvml
+import contextlib
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from datetime import UTC, datetime
+
+import pynvml
+
+from drover.agent.nvidia import nvml, sensors
+from drover.agent.nvidia.chips import VENDOR, Chip, Part
+from drover.agent.nvidia.diagnosis import diagnose
 from drover.agent.nvidia.driver import Driver, find_driver
+from drover.agent.nvidia.labels import node_labels
+from drover.agent.nvidia.links import read_topologies
+from drover.agent.nvidia.session import Session
 from drover.agent.settings import Settings
-from drover.agent.vendor import Access, Discovery, DriverError, Recipient, Vendor
+from drover.agent.vendor import Access, Discovery, DriverError, Process, Reading, Recipient, Record, Vendor
 from drover.errors import Misconfigured
+from drover.model.cards import Card
+from drover.model.faults import Fault
 from drover.objects.meta import Meta
+from drover.objects.spellings import NVIDIA_GPU
 
 _CONTROL_DEVICES = ("nvidiactl", "nvidia-uvm", "nvidia-uvm-tools", "nvidia-modeset")
 
 
 class Nvidia(Vendor):
-    name = nvml.VENDOR
+    name = VENDOR
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._host = settings.host
-        self._roots = settings.nvidia_driver_roots
         self._loaded: Driver | None = None
-        self._minors: dict[str, int] = {}
+        self._session = Session(settings.sharing)
+        self._parts: dict[str, tuple[Chip, Part]] = {}  # By card ID. Replaced whole, since the event loop reads it.
+        booted = re.search(r"^btime ([0-9]+)", self._read("/proc/stat"), re.MULTILINE)
+        self._booted = datetime.fromtimestamp(int(booted[1]) if booted else 0, UTC)
 
     def scan(self, node: Meta) -> Discovery | None:
-        driver = find_driver(self._host, self._roots)
-        if driver is None:
+        if not self._load_driver():
             return None
+        with nvml.working():
+            self._session.scan()
+            version, cuda = pynvml.nvmlSystemGetDriverVersion(), pynvml.nvmlSystemGetCudaDriverVersion()
+        self._parts = {part.card.id: (chip, part) for chip, part in self._session.parts()}
+        models = self._settings.nvidia_models
+        chips = [chip for chip in self._session.chips if not models or any(map(chip.whole.is_model, models))]
+        others = sorted({chip.whole.model for chip in self._session.chips if chip not in chips})
+        return Discovery(
+            version,
+            tuple(part.card for chip in chips for part in chip.parts),
+            labels=node_labels(self._session.chips, version, cuda, self._read("/sys/class/dmi/id/product_name")),
+            topologies=read_topologies([chip for chip in chips if chip.parts[0].instances is None]),
+            notes=tuple(f"Its {model} cards are not served: --gpu-type names {', '.join(models)}." for model in others),
+        )
+
+    def plugin_sockets(self, pool: str) -> Collection[str]:
+        name = f"nvidia-{pool.partition('/')[2]}.sock"
+        return (name, "nvidia.sock") if pool == NVIDIA_GPU else (name,)
+
+    def access(self, recipient: Recipient) -> Access:
+        if self._loaded is None:
+            raise DriverError("This node has no NVIDIA driver.")
+        devices = {f"/dev/{name}": path for name in _CONTROL_DEVICES if (path := self._loaded.device(name))}
+        for card in recipient.cards:
+            devices.update(self._devices(self._loaded, card))
+        # CUDA images set this to `all`, which NVIDIA's runtime would obey on a node that has it.
+        return Access(devices, self._loaded.files(), {"NVIDIA_VISIBLE_DEVICES": "void"})
+
+    def examine(self, record: Record, now: datetime) -> Iterable[Fault]:
+        told = self._session.symptoms(now)
+        yield from (fault for fault in record.standing if fault.card not in told)
+        for card, symptoms in told.items():
+            yield from diagnose(card, symptoms, record, self._settings.xid_levels, now=now, booted=self._booted)
+
+    def read(self) -> Mapping[str, Reading]:
+        return self._session.readings()
+
+    def processes(self, card: Card) -> Sequence[Process]:
+        return [
+            each
+            for _, part in self._session.parts()
+            if part.card.id == card.id
+            for each in sensors.read_processes(part)
+        ]
+
+    def _load_driver(self) -> bool:
+        driver = find_driver(self._host, self._settings.nvidia_driver_roots)
+        if driver is None:
+            return False
         if self._loaded is None:
             nvml.load(self._host.path(driver.nvml))
         elif self._loaded.version != driver.version:
@@ -32,17 +97,19 @@ class Nvidia(Vendor):
                 "A process can load only one, so the agent stops; the kubelet starts it again.",
             )
         self._loaded = driver
-        discovery, self._minors = nvml.discover(self._settings.sharing)
-        return discovery
+        return True
 
-    def access(self, recipient: Recipient) -> Access:
-        if self._loaded is None:
-            raise DriverError("This node has no NVIDIA driver.")
-        devices = {f"/dev/{name}": path for name in _CONTROL_DEVICES if (path := self._loaded.device(name))}
-        for card in recipient.cards:
-            name = f"nvidia{self._minors[card.id]}" if card.id in self._minors else None
-            if name is None or (path := self._loaded.device(name)) is None:
+    def _devices(self, driver: Driver, card: Card) -> Iterator[tuple[str, str]]:
+        if (found := self._parts.get(card.id)) is None:
+            raise DriverError(f"Card {card.index} ({card.id}) does not answer.")
+        chip, part = found
+        caps = driver.slice_devices(chip.minor, *part.instances) if part.instances else ()
+        for name in (f"nvidia{chip.minor}", *caps):
+            if (path := driver.device(name)) is None:
                 raise DriverError(f"Card {card.index} ({card.id}) has no device node.", "Run nvidia-smi on the node.")
-            devices[f"/dev/{name}"] = path
-        # CUDA images set this to `all`, which NVIDIA's runtime would obey on a node that has it.
-        return Access(devices, self._loaded.files(), {"NVIDIA_VISIBLE_DEVICES": "void"})
+            yield f"/dev/{name}", path
+
+    def _read(self, path: str) -> str:
+        with contextlib.suppress(OSError):
+            return self._host.path(path).read_text(errors="replace").strip()
+        return ""

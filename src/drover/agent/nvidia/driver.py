@@ -1,6 +1,7 @@
 """Where NVIDIA's driver has its files on a node, and where each belongs in a container."""
 
 import platform
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
@@ -32,6 +33,8 @@ _LIBRARIES = {
     "libnvidia-ptxjitcompiler": 1,
 }
 _NVML = "libnvidia-ml.so."
+_MIG_MINORS = "/proc/driver/nvidia-caps/mig-minors"
+_FIRST_CAP, _INSTANCES_A_CHIP, _CAPS_AN_INSTANCE = 3, 15, 9
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,15 @@ class Driver:
         """A driver container makes device nodes in its own /dev."""
         paths = (PurePosixPath("/dev", name), self.root / "dev" / name)
         return next((str(path) for path in paths if self.host.path(path).exists()), None)
+
+    def slice_devices(self, minor: int, gpu_instance: int, compute_instance: int) -> list[str]:
+        """The names of the two that open a MIG slice. The driver lists their numbers, which follow a fixed rule."""
+        table = self.host.path(_MIG_MINORS)
+        listed = dict(re.findall(r"(\S+)/access ([0-9]+)", table.read_text())) if table.exists() else {}
+        first = _FIRST_CAP + (minor * _INSTANCES_A_CHIP + gpu_instance) * _CAPS_AN_INSTANCE
+        instance = f"gpu{minor}/gi{gpu_instance}"
+        caps = listed.get(instance, first), listed.get(f"{instance}/ci{compute_instance}", first + 1 + compute_instance)
+        return [f"nvidia-caps/nvidia-cap{cap}" for cap in caps]
 
     def _is_file(self, path: PurePosixPath) -> bool:
         # An absolute link would lead into the agent's own image.

@@ -1,5 +1,6 @@
 """Short names for NVIDIA's products: `Tesla V100-SXM2-32GB` is `v100-32g`."""
 
+import math
 import re
 
 _BRANDS = {"nvidia", "tesla", "geforce", "quadro"}
@@ -14,3 +15,9 @@ def model_name(product: str, memory_mib: int) -> str:
         return "-".join(words) or "unknown"
     chip = match[1] or match[2]
     return f"{chip}-{round(memory_mib / 4096) * 4}g" if chip in _SOLD_IN_SEVERAL_SIZES else chip
+
+
+def slice_profile(compute_sevenths: int, sevenths: int, memory_mib: int, chip_mib: int) -> str:
+    """Such as `1g.10gb`, or `1c.3g.40gb`. A slice has whole eighths of its chip's memory, less what is reserved."""
+    gigabytes = round(math.ceil(8 * memory_mib / chip_mib) / 8 * math.ceil(chip_mib / 1024))
+    return f"{compute_sevenths}c." * (compute_sevenths != sevenths) + f"{sevenths}g.{gigabytes}gb"

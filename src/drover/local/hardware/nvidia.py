@@ -4,6 +4,7 @@ import hashlib
 import re
 import shutil
 import uuid
+from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,11 +28,17 @@ _CUDA = "libcuda.so.1"
 _LIBRARY = ("-shared", "-fPIC", "-pthread", "-Wl,-Bsymbolic", "kernel.c", "activity.c")
 _CUDA_SOURCES = tuple(sorted(source.name for source in (NATIVE / "nvidia").glob("cuda_*.c")))
 OUTPUTS = {
-    _NVML: (*_LIBRARY, f"-Wl,-soname,{_NVML}", "nvml.c", "nvml_activity.c"),
+    _NVML: (*_LIBRARY, f"-Wl,-soname,{_NVML}", "nvml.c", "nvml_activity.c", "faults.c", "links.c", "mig.c"),
     _CUDA: (*_LIBRARY, f"-Wl,-soname,{_CUDA}", "-fvisibility=hidden", *_CUDA_SOURCES, "mps.c"),
     "nvidia-cuda-mps-control": ("mps_control.c", "mps.c"),
     "nvidia-smi": ("smi.c", "fields.c", _NVML, "-Wl,-rpath,$ORIGIN/../lib64"),
 }
+
+
+class Slice(NamedTuple):
+    profile: str
+    instance: int
+    memory_mib: int
 
 
 class Model(NamedTuple):
@@ -44,6 +51,8 @@ class Model(NamedTuple):
     server: tuple[int, int]  # The CPUs and GiB of a server that such cards are sold in.
     driver: str = "580.65.06"
     cuda: int = 13000
+    links: int = 0  # NVLinks.
+    slices: tuple[Slice, ...] = ()  # Of every second card.
 
 
 MODELS = {
@@ -51,11 +60,19 @@ MODELS = {
     "p4": Model("Tesla P4", 7680, 73, (6, 1), 0x1BB3, 75, (56, 224)),
     "p40": Model("Tesla P40", 23040, 127, (6, 1), 0x1B38, 250, (56, 448)),
     "k40": Model("Tesla K40m", 11441, 0, (3, 5), 0x1023, 235, (48, 256), "470.256.02", 11040),
-    "v100-16g": Model("Tesla V100-SXM2-16GB", 16384, 239, (7, 0), 0x1DB1, 300, (64, 488)),
-    "v100-32g": Model("Tesla V100-SXM2-32GB", 32768, 267, (7, 0), 0x1DB5, 300, (96, 768)),
-    "a100-80g": Model("NVIDIA A100-SXM4-80GB", 81920, 869, (8, 0), 0x20B2, 400, (96, 1152)),
-    "h100": Model("NVIDIA H100 80GB HBM3", 81559, 551, (9, 0), 0x2330, 700, (192, 2048)),
+    "v100-16g": Model("Tesla V100-SXM2-16GB", 16384, 239, (7, 0), 0x1DB1, 300, (64, 488), links=6),
+    "v100-32g": Model("Tesla V100-SXM2-32GB", 32768, 267, (7, 0), 0x1DB5, 300, (96, 768), links=6),
+    "a100-80g": Model("NVIDIA A100-SXM4-80GB", 81920, 869, (8, 0), 0x20B2, 400, (96, 1152), links=12),
+    "h100": Model("NVIDIA H100 80GB HBM3", 81559, 551, (9, 0), 0x2330, 700, (192, 2048), links=18),
 }
+MODELS["a100-80g-mig"] = MODELS["a100-80g"]._replace(
+    slices=(
+        Slice("3g.40gb", 2, 40192),
+        Slice("2g.20gb", 3, 19968),
+        Slice("1g.10gb", 9, 9728),
+        Slice("1g.10gb", 10, 9728),
+    )
+)
 
 
 def simulate(model_name: str, count: int, node_name: str, folder: Path, cache: Path) -> Hardware:
@@ -70,7 +87,9 @@ def simulate(model_name: str, count: int, node_name: str, folder: Path, cache: P
         # Whatever the umask, a container that does not run as root must be able to use them.
         path.chmod(0o644 if path.parent == kernel else 0o755)
     activity = _idle_cards(folder / "activity")
-    names = (*_CONTROL_DEVICES, *(f"nvidia{minor}" for minor in range(count)))
+    caps = (_cap(_minor(index, count), each) for index in range(count) for each in _slices(model, index))
+    sliced = (f"nvidia-caps/nvidia-cap{cap + step}" for cap in caps for step in (0, 1))
+    names = (*_CONTROL_DEVICES, *(f"nvidia{minor}" for minor in range(count)), *sliced)
     return Hardware(
         mounts={driver: DRIVER_ROOT, kernel: KERNEL, activity: ACTIVITY},
         devices={_DEV / name: _DEV / "null" for name in names},
@@ -79,7 +98,10 @@ def simulate(model_name: str, count: int, node_name: str, folder: Path, cache: P
 
 
 def resources(model_name: str, count: int) -> dict[str, int]:
-    return {NVIDIA_GPU: count}
+    found: Counter[str] = Counter()
+    for index in range(count):
+        found.update([f"nvidia.com/mig-{each.profile}" for each in _slices(MODELS[model_name], index)] or [NVIDIA_GPU])
+    return dict(found)
 
 
 def set_fault(folder: Path, index: int, fault: str) -> None:
@@ -131,16 +153,36 @@ def _idle_cards(folder: Path) -> Path:
 
 
 def _describe(model: Model, count: int, node_name: str) -> str:
-    lines = ["version 1", f"driver {model.driver} cuda {model.cuda}"]
+    lines = ["version 2", f"driver {model.driver} cuda {model.cuda}"]
     half = (count + 1) // 2
     for index in range(count):
         seed = hashlib.sha256(f"{node_name}/{model.product}/{index}".encode()).digest()
-        minor = (index + half) % count  # The kernel numbers cards as it probes them, NVML by bus.
+        minor = _minor(index, count)
         numa, place = divmod(index, half)
         lines.append(
             f"card GPU-{uuid.UUID(bytes=seed[:16])} minor {minor} bus {0x18 + 0x70 * numa + 4 * place:02x}"
             f" numa {numa} device {model.pci_device:04x} memory {model.memory_mib}"
             f" reserved {model.reserved_mib} capability {model.capability[0]}.{model.capability[1]}"
-            f" watts {model.watts} name {model.product}"
+            f" watts {model.watts} links {model.links} name {model.product}"
         )
+        lines += [
+            f"slice MIG-{uuid.uuid5(uuid.UUID(bytes=seed[:16]), str(each.instance))} instance {each.instance}"
+            f" cap {_cap(minor, each)} sevenths {each.profile[0]} memory {each.memory_mib}"
+            f" name {model.product} MIG {each.profile}"
+            for each in _slices(model, index)
+        ]
     return "\n".join(lines) + "\n"
+
+
+def _minor(index: int, count: int) -> int:
+    """The kernel numbers cards as it probes them, NVML by bus."""
+    return (index + (count + 1) // 2) % count
+
+
+def _slices(model: Model, index: int) -> tuple[Slice, ...]:
+    return model.slices if index % 2 else ()
+
+
+def _cap(minor: int, each: Slice) -> int:
+    """The number of the device node for its GPU instance. That for its compute instance is the next."""
+    return 3 + 135 * minor + 9 * each.instance
