@@ -39,9 +39,11 @@ if TYPE_CHECKING:
         ReplicaInfo,
         RoleSpec,
         State,
+        UsageInfo,
         fold_sweeps,
         project_defaults,
         render,
+        session,
     )
 
 __all__ = [
@@ -72,10 +74,12 @@ __all__ = [
     "State",
     "TimedOut",
     "Unreachable",
+    "UsageInfo",
     "__version__",
     "fold_sweeps",
     "project_defaults",
     "render",
+    "session",
 ]
 
 

@@ -68,3 +68,29 @@ def test_loading_a_command_leaves_the_users_authorities_as_they_were(monkeypatch
     monkeypatch.setenv("SSL_CERT_FILE", value) if value else monkeypatch.delenv("SSL_CERT_FILE", raising=False)
     assert main.drover.get_command(None, "list")
     assert os.environ.get("SSL_CERT_FILE") == value
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("lgos x", "Did you mean logs?"),
+        ("--kubeconfig other scheduler", "takes no flag before its name"),
+        ("cp a b", "one side must be JOB:PATH"),
+        ("port-forward x 70000", "is not a port"),
+    ],
+)
+def test_a_wrong_line_is_refused_before_any_cluster_is_asked(drover, line, words):
+    done = drover(*line.split())
+    assert (done.returncode, words in done.stderr) == (2, True), done.stderr
+
+
+@pytest.mark.slow
+def test_the_users_commands_load_nothing_that_only_linux_has():
+    script = """
+import sys, asyncio, click, aiohttp, tarfile, shutil, dulwich.ignore  # These choose by platform themselves.
+sys.modules.update(dict.fromkeys("fcntl termios tty pty pwd grp resource uvloop grpc numpy".split()))
+from drover.cli.main import EXTRAS, drover
+print(*(name for name in drover.list_commands(None) if name not in EXTRAS and drover.get_command(None, name)))
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert "attach" in done.stdout.split(), done.stderr

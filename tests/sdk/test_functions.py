@@ -49,7 +49,7 @@ def run(function, tmp_path, **arguments):
 
 
 def test_it_brings_modules_constants_functions_and_classes(tmp_path):
-    note = "it's \"$(X)\"\n"
+    note = 'it\'s "$(X)"\n'
     assert js.loads(run(train, tmp_path, size=9, note=note)) == [6, 3, note, "a", "/data"]
 
 
@@ -64,7 +64,10 @@ def test_an_inner_function_keeps_its_text_and_what_it_encloses(tmp_path):
 
 
 def test_a_notebook_has_its_cells_only_in_memory(tmp_path, monkeypatch):
-    cells = ["class Net:\n    def size(self):\n        return WIDTH\n", "WIDTH = 4\ndef go():\n    print(Net().size())\n"]
+    cells = [
+        "class Net:\n    def size(self):\n        return WIDTH\n",
+        "WIDTH = 4\ndef go():\n    print(Net().size())\n",
+    ]
     space = {"__name__": "notebook"}
     for number, cell in enumerate(cells):
         name = f"<cell-{number}>"

@@ -21,6 +21,11 @@ def command() -> None:
 
     It needs neither root nor Docker. Its state lies in DROVER_HOME (by default ~/.local/state/drover), and two
     folders are two clusters.
+
+    \b
+    Examples:
+      drover cluster up --offline
+      drover cluster down
     """
 
 
@@ -38,6 +43,11 @@ def up(nodes: tuple[str, ...], offline: bool | None, values: tuple[str, ...]) ->
     """Start or resume the cluster, and return when it serves.
 
     A flag that is left out keeps the value that it had at the last start.
+
+    \b
+    Examples:
+      drover cluster up --offline
+      drover cluster up --node t4:1 --node v100-32g:8
     """
     began = time.monotonic()
     home = _home()
@@ -53,7 +63,13 @@ def up(nodes: tuple[str, ...], offline: bool | None, values: tuple[str, ...]) ->
 @command.command()
 @click.option("--purge", is_flag=True, help="Also delete its objects, volumes, images and logs.")
 def down(purge: bool) -> None:
-    """Stop every process of the cluster. `up` resumes it."""
+    """Stop every process of the cluster. `up` resumes it.
+
+    \b
+    Examples:
+      drover cluster down
+      drover cluster down --purge
+    """
     home = _home()
     from drover.local import manage
 
@@ -65,7 +81,12 @@ def down(purge: bool) -> None:
 @command.command()
 @click.option("-o", "--output", type=click.Choice(["text", "json"]), default="text")
 def status(output: str) -> None:
-    """Show whether the cluster runs, with its nodes, images and programs."""
+    """Show whether the cluster runs, with its nodes, images and programs.
+
+    \b
+    Example:
+      drover cluster status -o json
+    """
     home = _home()
     import msgspec
 
@@ -80,6 +101,10 @@ def env() -> None:
     """Print the exports that point a shell at the cluster.
 
     Use it as: eval "$(drover cluster env)"
+
+    \b
+    Example:
+      drover cluster env > cluster.env
     """
     home = _home()
     from drover.local import manage
@@ -92,7 +117,12 @@ def env() -> None:
 @click.argument("program")
 @click.option("-f", "--follow", is_flag=True, help="Keep printing until the cluster stops.")
 def logs(program: str, follow: bool) -> None:
-    """Print a program's log, such as node1/kubelet's or the supervisor's."""
+    """Print a program's log, such as node1/kubelet's or the supervisor's.
+
+    \b
+    Example:
+      drover cluster logs -f node1/kubelet
+    """
     home = _home()
     from drover.local import manage
 
@@ -103,7 +133,12 @@ def logs(program: str, follow: bool) -> None:
 @command.command()
 @click.argument("program")
 def restart(program: str) -> None:
-    """Restart a program, such as etcd, and return when it serves again."""
+    """Restart a program, such as etcd, and return when it serves again.
+
+    \b
+    Example:
+      drover cluster restart etcd
+    """
     home = _home()
     from drover.local import manage
 
@@ -119,6 +154,11 @@ def fault(node: str, card: int, fault: str) -> None:
     """Make a simulated card, given by its index, report a fault.
 
     FAULT is xid=N for an NVIDIA card, code=HEX for an Ascend chip, lost, or clear to repair the card.
+
+    \b
+    Examples:
+      drover cluster fault node1 3 xid=79
+      drover cluster fault node1 3 clear
     """
     home = _home()
     from drover.local import manage
@@ -129,7 +169,12 @@ def fault(node: str, card: int, fault: str) -> None:
 
 @command.group()
 def image() -> None:
-    """Give the cluster images, with no registry."""
+    """Give the cluster images, with no registry.
+
+    \b
+    Example:
+      drover cluster image add pytorch/pytorch:latest
+    """
 
 
 @image.command()
@@ -147,7 +192,12 @@ def image() -> None:
     help="Add this conda environment or venv: read-only, at its own path, and first on PATH.",
 )
 def add(names: tuple[str, ...], archive: Path | None, prefix: Path | None) -> None:
-    """Serve the host image under other names, so that manifests run unchanged."""
+    """Serve the host image under other names, so that manifests run unchanged.
+
+    \b
+    Example:
+      drover cluster image add pytorch/pytorch:latest
+    """
     home = _home()
     from drover.local import manage
 

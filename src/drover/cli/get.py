@@ -27,6 +27,9 @@ async def command(client: AsyncClient, words: tuple[str, ...], with_events: bool
     if len(words) > 2:
         raise click.UsageError("Name one job. For several: drover list")
     job = await client.get(words[-1] if len(words) == 1 or words[0] in ("job", "jobs") else "/".join(words))
+    if job.counts:
+        _print_sweep(job, await client.sweep(job), output)
+        return
     events = await client.events(job) if with_events else []
     if output:
         print_data(msgspec.to_builtins(job) | ({"events": events} if with_events else {}), output)
@@ -42,6 +45,22 @@ async def command(client: AsyncClient, words: tuple[str, ...], with_events: bool
     _print_failures(job)
     if with_events:
         _print_events(events)
+
+
+def _print_sweep(sweep: JobInfo, jobs: list[JobInfo], output: str | None) -> None:
+    if output:
+        print_data(msgspec.to_builtins(sweep) | {"jobs": jobs}, output)
+        return
+    click.echo(f"Sweep {click.style(sweep.name, bold=True)} of {sweep.kind}s in namespace {sweep.namespace}")
+    click.echo(f"{headline(sweep)}\n")
+    rows = (
+        (
+            *(job.name, state(job.state), span(job.started_at, job.ended_at), job.exit_code, plain(job.reason or "")),
+            plain(" ".join(f"{name}={value}" for name, value in job.sweep.parameters.items())) if job.sweep else "",
+        )
+        for job in jobs
+    )
+    print_table(("JOB", "STATE", "TIME", "EXIT", "REASON", "PARAMETERS"), rows)
 
 
 def _history(job: JobInfo) -> str:

@@ -32,7 +32,8 @@ SECTIONS = {
         "delete": "Delete jobs and their pods.",
         "prune": "Delete jobs that ended a while ago.",
     },
-    "Inside a job": {
+    "Hands on": {
+        "dev": "Open a shell or Jupyter on a card or a share.",
         "exec": "Run a command in a replica.",
         "attach": "Open a shell in a replica.",
         "cp": "Copy files to or from a replica.",

@@ -21,7 +21,12 @@ from drover.operator.webhook.server import Webhook
 @click.option("--webhook-port", type=click.IntRange(1, 65535), help="Serve the mutating webhook on this port.")
 @server_options
 def command(kubeconfig: str | None, verbose: bool, port: int | None, webhook_port: int | None, **settings: Any) -> None:
-    """Turn jobs into pods, and keep their status."""
+    """Turn jobs into pods, and keep their status.
+
+    \b
+    Example:
+      drover operator --kubeconfig admin.conf --image drover.local/host
+    """
     site = Site(**settings)
     webhook = Webhook(webhook_port, site.scheduler) if webhook_port else None
     jobs = as_leader(

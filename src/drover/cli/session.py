@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import gc
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -10,6 +11,8 @@ import click
 from drover.cli.completing import CLUSTER
 from drover.cli.flags import cluster_options
 from drover.sdk import AsyncClient
+
+_OBJECTS_BETWEEN_COLLECTIONS = 500_000  # A long list is many objects and no garbage.
 
 
 def with_client(action: Callable[..., Awaitable[int | None]]) -> Callable[..., None]:
@@ -31,4 +34,5 @@ def run_with_client(action: Callable[[AsyncClient], Awaitable[int | None]]) -> N
         async with AsyncClient(**ctx.meta.get(CLUSTER, {})) as client:
             return await action(client)
 
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     ctx.exit(asyncio.run(run()) or 0)

@@ -1,5 +1,6 @@
 """The Kubernetes API's verbs. Each takes a Resource, and reads decode into the caller's own type."""
 
+import builtins
 import math
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
@@ -23,6 +24,7 @@ from drover.objects.resources import PODS, Resource
 T = TypeVar("T")
 
 PAGE_SIZE = 500
+_FEW = 100
 WATCH_SECONDS = 60
 SILENCE_SECONDS = 75.0  # A quiet resource gets no bookmarks, so it is the end of each watch that shows life.
 _LONGEST_LOG_LINE = 1 << 20
@@ -58,6 +60,7 @@ EVERYTHING = Selection()
 class _ListMeta(Wire):
     resource_version: str = ""
     next_page: str = msgspec.field(default="", name="continue")
+    remaining_item_count: int | None = None  # The server gives none with a selector.
 
 
 class Page(msgspec.Struct, Generic[T]):
@@ -98,6 +101,24 @@ class Client:
                 return [item async for page in self.pages(resource, selection, into=into) for item in page.items or ()]
             except Expired:
                 continue  # The snapshot was compacted between two pages.
+
+    async def list_quickly(self, resource: Resource, selection: Selection, *, into: type[T]) -> builtins.list[T]:
+        """As `list`, but past a few objects they come from the server's cache, which may lag by a moment.
+
+        A server that cannot prove its cache fresh decodes each object from the store, which takes five times as long.
+        """
+        path, accept = _path(resource, selection.namespace), selection.accept("PartialObjectMetadataList")
+
+        async def read(**params: str) -> Page[T]:
+            answer = await self.transport.request("GET", path, params=selection.params() | params, accept=accept)
+            return decode(answer, Page[into])  # type: ignore[valid-type]
+
+        first = await read(limit=str(_FEW))
+        if not first.metadata.next_page:
+            return first.items or []
+        cached, left = (await read(resourceVersion="0")).items or [], first.metadata.remaining_item_count
+        lags = left is not None and len(cached) != len(first.items or ()) + left
+        return await self.list(resource, selection, into=into) if lags else cached
 
     async def pages(self, resource: Resource, selection: Selection, *, into: type[T]) -> AsyncIterator[Page[T]]:
         params = {**selection.params(), "limit": str(PAGE_SIZE)}

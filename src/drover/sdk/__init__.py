@@ -17,8 +17,10 @@ from drover.sdk.project import project_defaults
 from drover.sdk.removal import Removal
 from drover.sdk.rendering import render
 from drover.sdk.replicas import ReplicaInfo
+from drover.sdk.sessions import session
 from drover.sdk.sweeps import fold_sweeps
 from drover.sdk.timeline import EventInfo
+from drover.sdk.usage import UsageInfo
 
 __all__ = [
     "AsyncClient",
@@ -42,7 +44,9 @@ __all__ = [
     "RoleSpec",
     "State",
     "Streams",
+    "UsageInfo",
     "fold_sweeps",
     "project_defaults",
     "render",
+    "session",
 ]

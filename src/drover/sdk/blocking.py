@@ -99,6 +99,8 @@ class Client:
     forward = _entered(AsyncClient.forward)
     tensorboard = _entered(AsyncClient.tensorboard)
     tensorboard_url = _waited(AsyncClient.tensorboard_url)
+    jupyter = _entered(AsyncClient.jupyter)
+    usage = _waited(AsyncClient.usage)
     data = _waited(AsyncClient.data)
     whoami = _waited(AsyncClient.whoami)
     names = _waited(AsyncClient.names)

@@ -11,7 +11,7 @@ from typing import Any, Self, Unpack
 from drover.errors import NotFound, TimedOut
 from drover.kube.client import Client as KubeClient
 from drover.kube.config import load_config
-from drover.sdk import copying, forwarding, listing, steering, sweeps
+from drover.sdk import copying, forwarding, listing, sessions, steering, sweeps
 from drover.sdk.building.spec import JobSpec
 from drover.sdk.data import DataInfo, list_data
 from drover.sdk.entering import Command, Outcome, Place, enter
@@ -28,6 +28,7 @@ from drover.sdk.removal import Removal, remove
 from drover.sdk.rendering import render_items
 from drover.sdk.submit import check, submit
 from drover.sdk.timeline import EventInfo, read_events
+from drover.sdk.usage import UsageInfo, list_usage
 from drover.sdk.watching import JobWatch
 
 JobName = str | JobInfo
@@ -245,6 +246,19 @@ class AsyncClient:
     async def tensorboard_url(self, job: JobName) -> str | None:
         """Its address on a node, if its Service has a NodePort."""
         return await forwarding.tensorboard_url(self._kube, await self._find(job))
+
+    @contextlib.asynccontextmanager
+    async def jupyter(
+        self, job: JobName, *, local_port: int | None = None, host: str = LOOPBACK, on_error: OnError | None = None
+    ) -> AsyncIterator[str]:
+        """Serve the Jupyter of a `session` on this machine while the block lasts. Gives its address, token and all."""
+        found, listener = await self._find(job), Listener(host, local_port, on_error)
+        async with sessions.forward_jupyter(self._kube, found, listener) as url:
+            yield url
+
+    async def usage(self, *, all_namespaces: bool = False) -> builtins.list[UsageInfo]:
+        """Each job that has not ended, and each other pod that holds cards, with its cards and their use."""
+        return await list_usage(self._kube, Sieve(self.namespace, all_namespaces=all_namespaces))
 
     async def data(self, *, all_namespaces: bool = False) -> builtins.list[DataInfo]:
         return await list_data(self._kube, None if all_namespaces else self.namespace)

@@ -16,27 +16,18 @@ from drover.kinds.kind import Kind
 from drover.kinds.table import KINDS, spellings_of
 from drover.kube.client import Client, Selection
 from drover.kube.errors import NotServed
-from drover.model.cards import GIB, Demand, cards_needed
 from drover.model.job import Job
 from drover.model.progress import Failure, Progress, State
-from drover.objects.demands import read_demands, template_containers
 from drover.objects.jobpods import replica_selector
 from drover.objects.jobs import JobObject, read_progress
 from drover.objects.meta import Wire
 from drover.objects.resources import PODS
 from drover.objects.schema import suggestion
 from drover.objects.sweeps import Member, read_member
-from drover.objects.terms import read_terms
+from drover.objects.terms import SUBMITTER_ANNOTATION
+from drover.sdk.outline import Share, outline
 from drover.sdk.replicas import ReplicaInfo, ReplicaPod, describe_replica
 from drover.sdk.timeline import Moment, timeline
-
-
-class Share(Wire, kw_only=True):
-    """Of one card. Its memory is in MiB, or in percent."""
-
-    memory_mib: int = 0
-    memory_percent: int = 0
-    compute: int = 0
 
 
 class JobInfo(Wire, kw_only=True):
@@ -158,10 +149,7 @@ async def pods_of(client: Client, found: Found) -> list[ReplicaPod]:
 
 
 def describe(found: Found, pods: Sequence[ReplicaPod] | None = None, *, usual_queue: str | None = None) -> JobInfo:
-    meta, progress, job = found.stored.metadata, _progress(found), found.job()
-    terms = read_terms(meta.annotations, meta.labels)
-    cards, share = _cards(job) if job else (0, None)
-    chief = next(job.members(), None) if job and pods else None
+    meta, progress, asked = found.stored.metadata, _progress(found), outline(*found)
     return JobInfo(
         name=meta.name,
         namespace=meta.namespace,
@@ -170,12 +158,12 @@ def describe(found: Found, pods: Sequence[ReplicaPod] | None = None, *, usual_qu
         reason=progress.reason or None,
         message=progress.message,
         uid=meta.uid,
-        size=job.size if job else 0,
-        cards=cards,
-        share=share,
-        queue=(job.gang.queue if job else "") or terms.queue or usual_queue,
-        priority_class=(job.gang.priority_class if job else "") or None,
-        submitter=terms.submitter or None,
+        size=asked.size,
+        cards=asked.cards,
+        share=asked.share,
+        queue=asked.queue or usual_queue,
+        priority_class=asked.priority_class or None,
+        submitter=meta.annotations.get(SUBMITTER_ANNOTATION) or None,
         labels=meta.labels,
         sweep=read_member(meta.annotations),
         attempt=progress.attempt.number,
@@ -187,7 +175,7 @@ def describe(found: Found, pods: Sequence[ReplicaPod] | None = None, *, usual_qu
         tensorboard=tensorboard.service_name(meta),
         first_failure=progress.first_failure,
         earlier_failures=progress.earlier_failures,
-        replicas=[describe_replica(pod, progress, chief) for pod in pods or ()],
+        replicas=[describe_replica(pod, progress, asked.chief) for pod in pods or ()],
         timeline=[] if pods is None else timeline(meta, progress, pods),
     )
 
@@ -238,20 +226,6 @@ def _progress(found: Found) -> Progress:
     if not found.stored.status:
         reason, message = "Submitted", "The operator has not taken the job up yet."
     return msgspec.structs.replace(Progress.new(), state=state, reason=reason, message=message)
-
-
-def _cards(job: Job[Any]) -> tuple[int, Share | None]:
-    try:
-        asked = [(role.replicas, read_demands(*template_containers(role.template))) for role in job.roles.values()]
-    except InvalidInput:
-        return 0, None
-    count = sum(replicas * sum(cards_needed(demands).values()) for replicas, demands in asked)
-    return count, next((_share(demand) for _, demands in asked for demand in demands if demand.shared), None)
-
-
-def _share(demand: Demand) -> Share:
-    memory = demand.memory_mib or demand.memory_units * GIB  # The usual unit; only its node knows of another.
-    return Share(memory_mib=memory, memory_percent=demand.memory_percent, compute=demand.compute)
 
 
 def _exit_code(progress: Progress) -> int | None:

@@ -13,9 +13,10 @@ from drover.kinds.table import KINDS
 from drover.kube.client import Client, Selection
 from drover.model.progress import State
 from drover.objects.jobpods import JOB_UID_LABEL, ROLE_LABEL
+from drover.objects.jobs import JobObject
 from drover.objects.resources import PODS
 from drover.objects.schema import suggestion
-from drover.sdk.jobs import Found, JobInfo, describe, kind_named, list_jobs, pods_of
+from drover.sdk.jobs import Found, JobInfo, describe, from_each, kind_named, oldest_first, pods_of
 from drover.sdk.namespaces import usual_queues
 from drover.sdk.replicas import ReplicaPod
 from drover.sdk.watching import JobsWatch
@@ -41,7 +42,7 @@ class Sieve:
             raise TypeError(f"{min(unknown)} is not a filter. {suggestion(min(unknown), Filters.__optional_keys__)}")
         self.namespace = None if filters.get("all_namespaces") else namespace
         self.kinds: Sequence[Kind[Any]] = [*dict.fromkeys(map(kind_named, _items(filters.get("kinds"))))] or KINDS
-        self.labels = filters.get("selector") or ""
+        self.selection = Selection(self.namespace, filters.get("selector") or "")
         self._states = set(map(_state_named, _items(filters.get("states"))))
         self._queue, self._submitter = filters.get("queue"), filters.get("submitter")
 
@@ -67,7 +68,7 @@ async def watch_selected(client: Client, sieve: Sieve) -> AsyncGenerator[list[Jo
     queues = await usual_queues(client, sieve.namespace)
     described: dict[tuple[str, str], JobInfo] = {}
     last = None
-    async with JobsWatch(client, sieve.kinds, Selection(sieve.namespace, sieve.labels)) as watch:
+    async with JobsWatch(client, sieve.kinds, sieve.selection) as watch:
         while True:
             before, described = described, {}
             for found in watch.jobs():
@@ -105,7 +106,7 @@ async def prune(client: Client, sieve: Sieve, older_than: float, *, dry_run: boo
 async def _select(client: Client, sieve: Sieve, *, replicas: bool) -> list[tuple[Found, JobInfo]]:
     queues, listed = await asyncio.gather(
         usual_queues(client, sieve.namespace),
-        list_jobs(client, sieve.namespace, kinds=sieve.kinds, labels=sieve.labels),
+        from_each(sieve.kinds, lambda kind: client.list_quickly(kind.resource, sieve.selection, into=JobObject)),
         return_exceptions=True,
     )
     if isinstance(listed, Forbidden):
@@ -116,7 +117,7 @@ async def _select(client: Client, sieve: Sieve, *, replicas: bool) -> list[tuple
         raise queues
     pods = await _pods_by_job(client, sieve.namespace) if replicas else None
     selected = []
-    for found in listed:
+    for found in oldest_first(listed):
         meta = found.stored.metadata
         job = describe(found, None if pods is None else pods[meta.uid], usual_queue=queues.get(meta.namespace))
         if sieve.passes(job):

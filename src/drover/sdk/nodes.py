@@ -1,6 +1,8 @@
 """Each node's cards, and who holds them, as far as the user may see."""
 
 import asyncio
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
 from msgspec import field
@@ -8,49 +10,67 @@ from msgspec import field
 from drover.errors import Forbidden
 from drover.kube.client import Client, Selection
 from drover.kube.errors import NotServed
-from drover.model.cards import Card, card_ids
+from drover.model.cards import WHOLE, Card, Demand, Load, pod_use, total_use
 from drover.objects.assignment import read_assignment
-from drover.objects.jobpods import JOB_UID_LABEL, Condition, JobPod
+from drover.objects.jobpods import JOB_UID_LABEL, ROLE_LABEL, Condition, JobPod
 from drover.objects.meta import Named, Wire
-from drover.objects.nodecards import NodeCards
+from drover.objects.nodecards import Activity, Inventory, NodeCards
 from drover.objects.resources import NODE_CARDS, NODES, PODS, Resource
 from drover.sdk.jobs import not_installed
+from drover.sdk.room import Room, room_on
 
 T = TypeVar("T")
 
-_LIVE = "status.phase!=Succeeded,status.phase!=Failed,spec.nodeName!="
+LIVE_PODS = "status.phase!=Succeeded,status.phase!=Failed,spec.nodeName!="
+_ROLE_PREFIX = "node-role.kubernetes.io/"
 
 
 class Holder(Wire):
-    """Empty for a pod in a namespace that the user may not read."""
+    """It has no names if the user may not read its namespace."""
 
     namespace: str | None = None
     pod: str | None = None
     job: str | None = None
+    replica: str | None = None
+    memory_mib: int = 0  # Of its share; 0 for the whole card.
+    compute: int = 0
 
 
 class CardInfo(Wire, kw_only=True):
     index: int
     id: str
+    vendor: str
     model: str
     memory_mib: int
     holders: list[Holder]
-    fault: str | None = None
+    use: Activity  # Roughly, by all its holders together.
+    health: str  # Healthy; Degraded, but still given out; or Faulty, which a cordoned card is too.
+    fault: str | None = None  # Why it is out of service.
+    warning: str | None = None  # Why it is degraded.
 
 
 class NodeInfo(Wire, kw_only=True):
     name: str
-    state: str | None = None  # Ready, NotReady or Cordoned; None if the user may not read nodes.
+    state: str | None = None  # Ready, NotReady or Cordoned. This and the next two need the right to read nodes.
+    address: str | None = None
+    roles: list[str] = field(default_factory=list)
     free: int
     cards: list[CardInfo]
+    room: list[Room] = field(default_factory=list)
 
 
 class _NodeSpec(Wire):
     unschedulable: bool = False
 
 
+class _Address(Wire):
+    type: str
+    address: str
+
+
 class _NodeStatus(Wire):
     conditions: list[Condition] = field(default_factory=list)
+    addresses: list[_Address] = field(default_factory=list)
 
 
 class _Node(Named):
@@ -60,34 +80,54 @@ class _Node(Named):
 
 async def list_nodes(client: Client, namespace: str) -> list[NodeInfo]:
     """Holders outside `namespace` are named only to a user who may list pods everywhere."""
+    inventories = await read_inventories(client)
+    nodes, everywhere = await asyncio.gather(
+        _if_allowed(client, NODES, Selection(), _Node), _if_allowed(client, PODS, Selection(fields=LIVE_PODS), JobPod)
+    )
+    pods = everywhere or await _if_allowed(client, PODS, Selection(namespace, fields=LIVE_PODS), JobPod) or []
+    holders = _holders(list(inventories.values()) if everywhere is None else (), pods)
+    by_name = {node.metadata.name: node for node in nodes or ()}
+    return [
+        _node(name, by_name.get(name), inventories.get(name, Inventory()), holders)
+        for name in sorted(by_name.keys() | inventories.keys())
+    ]
+
+
+async def read_inventories(client: Client) -> dict[str, Inventory]:
+    """By node."""
     try:
-        inventories = {each.metadata.name: each.status for each in await client.list(NODE_CARDS, into=NodeCards)}
+        return {each.metadata.name: each.status for each in await client.list(NODE_CARDS, into=NodeCards)}
     except NotServed:
         raise not_installed("NodeCards") from None
-    nodes, everywhere = await asyncio.gather(
-        _if_allowed(client, NODES, Selection(), _Node), _if_allowed(client, PODS, Selection(fields=_LIVE), JobPod)
+
+
+def holder_of(pod: JobPod, load: Load) -> Holder:
+    meta = pod.metadata
+    job = meta.controller.name if meta.controller and JOB_UID_LABEL in meta.labels else None
+    replica = str(pod.replica) if job and ROLE_LABEL in meta.labels else None
+    return Holder(meta.namespace, meta.name, job, replica, load.memory_mib, load.compute)
+
+
+def loads_of(pod: JobPod) -> dict[str, Load]:
+    """By card ID."""
+    init = [Demand(each.name, "", 0, each.restart_policy != "Always") for each in pod.spec.init_containers]
+    return pod_use(read_assignment(pod.metadata.annotations) or {}, init)
+
+
+def describe_card(card: Card, inventory: Inventory, holders: Sequence[Holder]) -> CardInfo:
+    warning = card.degraded or card.network_fault
+    return CardInfo(
+        index=card.index,
+        id=card.id,
+        vendor=card.vendor,
+        model=card.model,
+        memory_mib=card.memory_mib,
+        holders=list(holders),
+        use=inventory.use.get(card.id, Activity()),
+        health="Faulty" if card.fault is not None else "Degraded" if warning else "Healthy",
+        fault=card.fault,
+        warning=warning,
     )
-    pods = everywhere or await _if_allowed(client, PODS, Selection(namespace, fields=_LIVE), JobPod) or []
-
-    # A pod's annotation is there from the moment it is bound, which is sooner than its agent hears of it.
-    holders: dict[str, dict[str, Holder]] = {}
-    if everywhere is None:
-        for inventory in inventories.values():
-            holders |= {card: dict.fromkeys(uids, Holder()) for card, uids in inventory.holders.items()}
-    for pod in pods:
-        for card in card_ids(read_assignment(pod.metadata.annotations) or {}):
-            holders.setdefault(card, {})[pod.metadata.uid] = _holder(pod)
-
-    states = {node.metadata.name: _state(node) for node in nodes or ()}
-    listed = []
-    for name in sorted(states.keys() | inventories.keys()):
-        cards = [
-            _card(card, holders.get(card.id, {})) for card in (inventories[name].cards if name in inventories else ())
-        ]
-        usable = states.get(name, "Ready") == "Ready"
-        free = sum(usable and not card.holders and card.fault is None for card in cards)
-        listed.append(NodeInfo(name=name, state=states.get(name), free=free, cards=cards))
-    return listed
 
 
 async def _if_allowed(client: Client, resource: Resource, selection: Selection, into: type[T]) -> list[T] | None:
@@ -97,20 +137,38 @@ async def _if_allowed(client: Client, resource: Resource, selection: Selection, 
         return None
 
 
-def _holder(pod: JobPod) -> Holder:
-    meta = pod.metadata
-    job = meta.controller.name if meta.controller and JOB_UID_LABEL in meta.labels else None
-    return Holder(meta.namespace, meta.name, job)
+def _holders(inventories: Sequence[Inventory], pods: Sequence[JobPod]) -> dict[str, list[Holder]]:
+    """By card ID. A pod's annotation is there from the moment it is bound, which is before its agent hears of it."""
+    holders: dict[str, dict[str, Holder]] = defaultdict(dict)
+    for inventory in inventories:
+        for card, uids in inventory.holders.items():
+            for uid in uids:
+                load = inventory.shares.get(card, {}).get(uid, WHOLE)
+                holders[card][uid] = Holder(memory_mib=load.memory_mib, compute=load.compute)
+    for pod in pods:
+        for card, load in loads_of(pod).items():
+            holders[card][pod.metadata.uid] = holder_of(pod, load)
+    return {card: list(by_uid.values()) for card, by_uid in holders.items()}
 
 
-def _card(card: Card, holders: dict[str, Holder]) -> CardInfo:
-    return CardInfo(
-        index=card.index,
-        id=card.id,
-        model=card.model,
-        memory_mib=card.memory_mib,
-        holders=list(holders.values()),
-        fault=card.fault,
+def _node(name: str, node: _Node | None, inventory: Inventory, holders: Mapping[str, list[Holder]]) -> NodeInfo:
+    cards = [describe_card(card, inventory, holders.get(card.id, ())) for card in inventory.cards]
+    use = total_use(
+        {card.id: Load(each.memory_mib, each.compute, 1) if each.memory_mib else WHOLE}
+        for card in cards
+        for each in card.holders
+    )
+    state = _state(node) if node else None
+    room = room_on(inventory.cards, use, inventory.topologies, usable=state in ("Ready", None))
+    labels, addresses = (node.metadata.labels, node.status.addresses) if node else ({}, [])
+    return NodeInfo(
+        name=name,
+        state=state,
+        address=next((each.address for each in addresses if each.type == "InternalIP"), None),
+        roles=[label.removeprefix(_ROLE_PREFIX) for label in labels if label.startswith(_ROLE_PREFIX)],
+        free=sum(each.free for each in room),
+        cards=cards,
+        room=room,
     )
 
 

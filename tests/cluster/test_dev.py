@@ -1,0 +1,56 @@
+"""Sessions for working by hand."""
+
+import importlib.util
+import json
+import urllib.error
+
+import pytest
+
+from tests.cluster.test_reaching import DIRECT, background
+from tests.harness.cluster import DROVER, HOST_IMAGE, Cluster
+from tests.harness.terminal import Terminal
+from tests.harness.users import user_kubeconfig
+
+HAS_JUPYTER = importlib.util.find_spec("jupyter_server") is not None
+
+
+@pytest.fixture
+def ada(cluster, namespace):
+    seen = Cluster(cluster.home)
+    seen.env = {**cluster.env, "KUBECONFIG": str(user_kubeconfig(cluster, namespace, "ada"))}
+    return seen
+
+
+def test_a_shell_on_a_share_ends_by_itself_after_its_client_has_gone(ada, client):
+    command = [DROVER, "dev", "--name", "desk", "--image", HOST_IMAGE, "--gpu-memory", "4Gi", "--idle", "8s"]
+    with Terminal(command, ada.env) as screen:
+        screen.expect(r"[#$] $")
+        screen.type("echo cards:$(nvidia-smi -L | wc -l)\r")
+        screen.expect("cards:1")
+        assert ":4Gi" in ada.drover("get", "desk").stdout
+        screen.expect("This session is idle")
+        screen.process.kill()
+    assert client.wait("desk", timeout=90).exit_code == 0
+    assert [line.text for line in client.logs("desk")][-1] == "The session has ended, after 8 s without use."
+    assert ada.drover("dev", "desk", stdin="", check=False).returncode == 73
+
+
+@pytest.mark.skipif(HAS_JUPYTER, reason="the host image has Jupyter")
+def test_an_image_without_jupyter_says_so(ada, client):
+    done = ada.drover("dev", "--jupyter", "--image", HOST_IMAGE, "--rm", check=False)
+    assert (done.returncode, "This image has no Jupyter" in done.stderr, client.list()) == (127, True, [])
+
+
+@pytest.mark.skipif(not HAS_JUPYTER, reason="needs jupyter-server")
+def test_jupyter_answers_only_with_its_token(ada, client):
+    with background(ada, "dev", "--jupyter", "--image", HOST_IMAGE, "--port", "0", "--rm") as serving:
+        address, _, token = serving.stdout.readline().strip().partition("?")
+        assert address, serving.stderr.read()
+        assert json.load(DIRECT.open(f"{address}api/kernels?{token}")) == []
+        with pytest.raises(urllib.error.HTTPError, match="403"):
+            DIRECT.open(f"{address}api/kernels")
+        [session] = client.list()
+        assert token.removeprefix("token=") not in "".join(line.text for line in client.logs(session))
+        serving.terminate()
+        serving.wait(60)
+    assert client.list() == []
