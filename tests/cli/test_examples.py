@@ -18,7 +18,7 @@ def commands(group, path):
 
 
 def program(name):
-    module = {"drover": "drover.cli.main", "arena": "drover.arena.main"}[name]
+    module = {"drover": "drover.cli.main", "arena": "drover.cli.arena.main"}[name]
     return getattr(importlib.import_module(module), name)
 
 
