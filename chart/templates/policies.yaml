@@ -102,7 +102,9 @@ spec:
     - name: entered # All of them when the work itself changes. Anyone may label it, suspend it or delete it.
       expression: >-
         oldObject == null || (request.kind.kind != 'Pod' && object.?spec != oldObject.?spec &&
-          !object.?spec.?suspend.orValue(false) && !object.?spec.?runPolicy.?suspend.orValue(false)) ?
+          !object.?spec.?suspend.orValue(false) && !object.?spec.?runPolicy.?suspend.orValue(false)) ||
+          (variables.isGang && variables.notes[1][0][?'drover.dev/suspend'].hasValue() &&
+            variables.notes[0][0][?'drover.dev/suspend'] != variables.notes[1][0][?'drover.dev/suspend']) ?
           variables.queues[0] : variables.queues[0].filter(name, !(name in variables.queues[1]))
     - name: names
       expression: variables.entered.map(name, string(name))

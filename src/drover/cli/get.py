@@ -2,6 +2,7 @@ import click
 import msgspec
 
 from drover.cli.flags import job_argument
+from drover.cli.outlook import glance, place_lines
 from drover.cli.output import headline, note, output_option, plain, portion, print_data, print_table, span, state
 from drover.cli.session import with_client
 from drover.model.cards import Grant
@@ -31,11 +32,15 @@ async def command(client: AsyncClient, words: tuple[str, ...], with_events: bool
         _print_sweep(job, await client.sweep(job), output)
         return
     events = await client.events(job) if with_events else []
+    outlook = await glance(client, job)
     if output:
-        print_data(msgspec.to_builtins(job) | ({"events": events} if with_events else {}), output)
+        more = {"events": events} if with_events else {}
+        print_data(msgspec.to_builtins(job) | more | ({"outlook": outlook} if outlook else {}), output)
         return
     click.echo(f"{job.kind} {click.style(job.name, bold=True)} in namespace {job.namespace}")
     click.echo(headline(job))
+    for line in place_lines(outlook) if outlook else ():
+        click.echo(line)
     click.echo(_history(job))
     if job.tensorboard:
         where = "" if job.namespace == client.default_namespace else f" -n {job.namespace}"

@@ -24,6 +24,7 @@ SECTIONS = {
         "submit": "Run a command as a job, or create the jobs in a manifest.",
         "list": "List jobs.",
         "get": "Show what a job is doing, and why.",
+        "why": "Say why a job waits, and when it may start.",
         "logs": "Print the logs of a job's replicas.",
         "wait": "Wait for a job to end, and exit with its code.",
         "suspend": "Stop jobs' pods, and keep the jobs.",
@@ -42,6 +43,7 @@ SECTIONS = {
     },
     "Clusters": {
         "top": "Show who holds which cards.",
+        "queue": "Share the cluster: quotas, and who may use them.",
         "data": "Show the data that jobs can mount.",
         "whoami": "Show who you are, and what you may do.",
         "completion": "Set up completion in your shell.",

@@ -5,6 +5,7 @@ import click
 from drover.cli.completing import complete_nodes
 from drover.cli.flags import cluster_options, everywhere_option, job_argument
 from drover.cli.output import memory, note, output_option, plain, portion, print_data, print_table, span, state
+from drover.cli.queue_tables import print_use
 from drover.cli.session import with_client
 from drover.errors import NotFound
 from drover.objects.schema import suggestion
@@ -25,6 +26,20 @@ def command() -> None:
       drover top node
       drover top job
     """
+
+
+@command.command("queue")
+@output_option
+@with_client
+async def queue(client: AsyncClient, output: str | None) -> None:
+    """Show what each queue holds, against its quotas.
+
+    \b
+    Example:
+      drover top queue
+    """
+    queues = await client.queues()
+    print_data(queues, output) if output else print_use(queues)
 
 
 @command.command("node")

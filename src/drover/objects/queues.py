@@ -24,7 +24,7 @@ CHECKPOINT_GRACE = "drover.dev/checkpoint-grace"
 
 OPEN, CLOSING, CLOSED = "Open", "Closing", "Closed"
 
-_HIERARCHY, _HIERARCHY_WEIGHTS = "volcano.sh/hierarchy", "volcano.sh/hierarchy-weights"
+OLDER_HIERARCHY = _HIERARCHY, _HIERARCHY_WEIGHTS = "volcano.sh/hierarchy", "volcano.sh/hierarchy-weights"
 _BAIDU_CARDS = re.compile(r"baidu\.com/(.+)_cgpu")
 _MOST_ITEMS = 128
 
@@ -84,7 +84,7 @@ def read_queue(queue: QueueObject) -> Queue:
 def check_queue(queue: QueueObject) -> Queue:
     """Raises InvalidField."""
     spec, annotations = queue.spec, queue.metadata.annotations
-    parent, weight = _older_hierarchy(annotations)
+    parent, weight = older_hierarchy(annotations)
     return Queue(
         name=queue.metadata.name,
         parent=spec.parent or parent,
@@ -97,7 +97,7 @@ def check_queue(queue: QueueObject) -> Queue:
         closed=queue.status.state in (CLOSING, CLOSED),
         strict=spec.dequeue_strategy == "fifo",
         node_groups=_node_groups(spec.affinity) if spec.affinity else None,
-        user_limit=read_amounts(_pairs(annotations, USER_LIMIT), ("metadata", "annotations", USER_LIMIT)),
+        user_limit=read_amounts(pairs(annotations, USER_LIMIT), ("metadata", "annotations", USER_LIMIT)),
         default_time_limit=seconds_of(annotations, DEFAULT_TIME_LIMIT) or None,
         longest_time_limit=seconds_of(annotations, LONGEST_TIME_LIMIT) or None,
         priorities=tuple(_items(annotations, PRIORITIES)),
@@ -117,7 +117,7 @@ def read_amounts(quantities: Mapping[str, Quantity], path: Path) -> Amounts:
             raise InvalidField((*path, resource), rule, error.hint) from None
         if amount < 0:
             raise InvalidField((*path, resource), "is less than 0")
-        amounts[_plain_resource(resource)] = amount
+        amounts[plain_resource(resource)] = amount
     return amounts
 
 
@@ -133,7 +133,7 @@ def _quantity(resource: str, thousandths: int) -> str:
     return f"{(Decimal(thousandths) / 1000).normalize():f}"
 
 
-def _plain_resource(resource: str) -> str:
+def plain_resource(resource: str) -> str:
     if baidu := _BAIDU_CARDS.fullmatch(resource):
         return MODEL_PREFIX + plain_model(baidu[1])
     if resource.startswith(MODEL_PREFIX):
@@ -149,15 +149,15 @@ def _items(annotations: Mapping[str, str], key: str) -> list[str]:
     return found
 
 
-def _pairs(annotations: Mapping[str, str], key: str) -> dict[str, Quantity]:
-    pairs: dict[str, Quantity] = {}
+def pairs(annotations: Mapping[str, str], key: str) -> dict[str, Quantity]:
+    found: dict[str, Quantity] = {}
     for item in _items(annotations, key):
         resource, equals, quantity = item.partition("=")
         if not (equals and resource.strip()):
             rule = f"has {item[:80]!r}, but needs RESOURCE=AMOUNT"
             raise InvalidField(("metadata", "annotations", key), rule, "For instance: nvidia.com/gpu=4,cpu=64")
-        pairs[resource.strip()] = quantity
-    return pairs
+        found[resource.strip()] = quantity
+    return found
 
 
 def _node_groups(affinity: _Affinity) -> NodeGroups:
@@ -165,7 +165,7 @@ def _node_groups(affinity: _Affinity) -> NodeGroups:
     return NodeGroups(required=near.required, preferred=near.preferred, barred=apart.required, shunned=apart.preferred)
 
 
-def _older_hierarchy(annotations: Mapping[str, str]) -> tuple[str, int]:
+def older_hierarchy(annotations: Mapping[str, str]) -> tuple[str, int]:
     """The parent and the weight in `root/a/b` and `1/2/3`."""
     path, weight = annotations.get(_HIERARCHY, "").split("/"), annotations.get(_HIERARCHY_WEIGHTS, "").split("/")[-1]
     return path[-2] if len(path) > 1 else ROOT, int(weight) if re.fullmatch("[0-9]{1,5}", weight) else 0

@@ -1,5 +1,6 @@
 """The public Python API. It raises `drover.errors`, and never prints."""
 
+from drover.model.outlook import Verdict
 from drover.model.progress import Failure, State
 from drover.objects.sweeps import Member
 from drover.sdk.blocking import Client
@@ -10,10 +11,13 @@ from drover.sdk.data import DataInfo
 from drover.sdk.entering import Outcome, Place, Streams
 from drover.sdk.forwarding import Forward
 from drover.sdk.jobs import JobInfo
+from drover.sdk.links import Links
 from drover.sdk.logs import LogLine
 from drover.sdk.namespaces import Identity
 from drover.sdk.nodes import CardInfo, NodeInfo
+from drover.sdk.outlook import Forecast
 from drover.sdk.project import project_defaults
+from drover.sdk.queues import QueueInfo
 from drover.sdk.removal import Removal
 from drover.sdk.rendering import render
 from drover.sdk.replicas import ReplicaInfo
@@ -29,22 +33,26 @@ __all__ = [
     "DataInfo",
     "EventInfo",
     "Failure",
+    "Forecast",
     "Forward",
     "Identity",
     "InvalidSpec",
     "JobInfo",
     "JobSpec",
+    "Links",
     "LogLine",
     "Member",
     "NodeInfo",
     "Outcome",
     "Place",
+    "QueueInfo",
     "Removal",
     "ReplicaInfo",
     "RoleSpec",
     "State",
     "Streams",
     "UsageInfo",
+    "Verdict",
     "fold_sweeps",
     "project_defaults",
     "render",

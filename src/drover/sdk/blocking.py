@@ -104,6 +104,15 @@ class Client:
     data = _waited(AsyncClient.data)
     whoami = _waited(AsyncClient.whoami)
     names = _waited(AsyncClient.names)
+    preview = _waited(AsyncClient.preview)
+    why = _waited(AsyncClient.why)
+    queues = _waited(AsyncClient.queues)
+    queue = _waited(AsyncClient.queue)
+    create_queue = _waited(AsyncClient.create_queue)
+    set_queue = _waited(AsyncClient.set_queue)
+    delete_queue = _waited(AsyncClient.delete_queue)
+    link = _waited(AsyncClient.link)
+    unlink = _waited(AsyncClient.unlink)
     nodes = _waited(AsyncClient.nodes)
 
     def _wait(self, work: Awaitable[T]) -> T:

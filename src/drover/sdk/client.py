@@ -12,6 +12,7 @@ from drover.errors import NotFound, TimedOut
 from drover.kube.client import Client as KubeClient
 from drover.kube.config import load_config
 from drover.sdk import copying, forwarding, listing, sessions, steering, sweeps
+from drover.sdk.asking import PATIENCE_SECONDS
 from drover.sdk.building.spec import JobSpec
 from drover.sdk.data import DataInfo, list_data
 from drover.sdk.entering import Command, Outcome, Place, enter
@@ -24,6 +25,9 @@ from drover.sdk.logs import Choice, LogLine, read_logs, read_saved
 from drover.sdk.names import Things, list_names
 from drover.sdk.namespaces import Identity, identify
 from drover.sdk.nodes import NodeInfo, list_nodes
+from drover.sdk.outlook import Forecast, of_job, of_name
+from drover.sdk.preview import preview
+from drover.sdk.queue_client import QueueMethods
 from drover.sdk.removal import Removal, remove
 from drover.sdk.rendering import render_items
 from drover.sdk.submit import check, submit
@@ -35,7 +39,7 @@ JobName = str | JobInfo
 """`NAME` or `KIND/NAME` in the client's namespace, or a job that the client returned."""
 
 
-class AsyncClient:
+class AsyncClient(QueueMethods):
     """Acts with the rights of the kubeconfig's user. Use it in `async with`, or close it."""
 
     def __init__(
@@ -80,6 +84,18 @@ class AsyncClient:
     async def check(self, *manifests: Manifest, changes: JobSpec | None = None) -> builtins.list[str]:
         """Raise what `submit` would, and return its warnings, but create nothing."""
         return await check(self._kube, self._take_in(manifests, None, changes))
+
+    async def preview(
+        self, *manifests: Manifest, code: Code | None = None, changes: JobSpec | None = None
+    ) -> builtins.list[Forecast]:
+        """As `check`, and says if each job would start now, later or never, where, and whom it would preempt."""
+        return await preview(self._kube, self._take_in(manifests, code, changes), PATIENCE_SECONDS)
+
+    async def why(self, job: JobName, *, timeout: float = PATIENCE_SECONDS) -> Forecast:
+        """Why it waits, its place in line and when it may start. Also for `pod/NAME` and `deployment/NAME`."""
+        if isinstance(job, JobInfo):
+            return await of_job(self._kube, await self._find_all(job), timeout)
+        return await of_name(self._kube, job, self.namespace, timeout)
 
     async def suspend(self, *jobs: JobName) -> builtins.list[JobInfo]:
         """Their pods go, after their grace period, and the jobs stay."""

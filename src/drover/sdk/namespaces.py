@@ -2,18 +2,18 @@
 
 import asyncio
 import contextlib
+from collections.abc import Sequence
 
 from msgspec import field
 
 from drover.errors import Forbidden, NotFound
 from drover.kube.client import Client, Selection, decode
 from drover.objects.meta import Named, Wire
-from drover.objects.resources import NAMESPACES, Resource
+from drover.objects.resources import NAMESPACES, QUEUES, Resource
 from drover.objects.schema import suggestion
 from drover.objects.terms import QUEUE_ANNOTATION
 
 _DEFAULT_QUEUE = "default"
-_QUEUES = Resource("scheduling.volcano.sh", "v1beta1", "queues", "Queue", namespaced=False)
 _WHO = Resource("authentication.k8s.io", "v1", "selfsubjectreviews", "SelfSubjectReview", namespaced=False)
 _MAY = Resource("authorization.k8s.io", "v1", "selfsubjectaccessreviews", "SelfSubjectAccessReview", namespaced=False)
 _ABILITIES = {
@@ -71,8 +71,14 @@ async def usual_queues(client: Client, namespace: str | None) -> dict[str, str]:
 
 async def queue_names(client: Client) -> list[str]:
     with contextlib.suppress(Forbidden, NotFound):
-        return [each.metadata.name for each in await client.list(_QUEUES, Selection(metadata_only=True), into=Named)]
+        return [each.metadata.name for each in await client.list(QUEUES, Selection(metadata_only=True), into=Named)]
     return []
+
+
+async def usable_queues(client: Client, names: Sequence[str]) -> list[str]:
+    """Asked with no namespace, as the admission policy asks."""
+    use = {"verb": "use", "group": QUEUES.group, "resource": QUEUES.plural}
+    return await _allowed(client, "", {name: {**use, "name": name} for name in names})
 
 
 async def may(client: Client, namespace: str, ability: str) -> bool:
@@ -81,7 +87,6 @@ async def may(client: Client, namespace: str, ability: str) -> bool:
 
 async def identify(client: Client, namespace: str) -> Identity:
     user = (await _review(client, _WHO, {})).user_info
-    use = {"verb": "use", "group": _QUEUES.group, "resource": _QUEUES.plural}
     return Identity(
         name=user.username,
         groups=user.groups,
@@ -90,7 +95,7 @@ async def identify(client: Client, namespace: str) -> Identity:
         queue=(await usual_queues(client, namespace)).get(namespace),
         may=await _allowed(client, namespace, _ABILITIES),
         all_namespaces=await may(client, "", "list"),
-        queues=await _allowed(client, namespace, {name: {**use, "name": name} for name in await queue_names(client)}),
+        queues=await usable_queues(client, await queue_names(client)),
     )
 
 
