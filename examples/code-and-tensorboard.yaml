@@ -1,7 +1,7 @@
 # Uploads the folder beside this file, and shows both ranks' losses in TensorBoard:
 #
 #   drover submit -f examples/code-and-tensorboard.yaml --follow
-#   kubectl port-forward service/fit-tensorboard 6006
+#   drover tensorboard fit
 apiVersion: kubeflow.org/v1
 kind: PyTorchJob
 metadata:

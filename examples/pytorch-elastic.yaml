@@ -3,7 +3,7 @@
 #
 #   kubectl scale pytorchjob elastic --replicas 3
 #   kubectl delete pod elastic-worker-1
-#   kubectl exec elastic-worker-0 -- touch /checkpoint/stop
+#   drover exec elastic -- touch /checkpoint/stop
 apiVersion: v1
 kind: ConfigMap
 metadata:
