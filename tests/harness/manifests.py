@@ -29,3 +29,16 @@ def pod(name, *containers, annotations=None, labels=None, **spec):
             **spec,
         },
     }
+
+
+def deployment(name, like, replicas=1):
+    """Of pods like that one."""
+    labels = {"app": name}
+    metadata = {"labels": labels, "annotations": like["metadata"]["annotations"]}
+    template = {"metadata": metadata, "spec": like["spec"] | {"restartPolicy": "Always"}}
+    return {
+        "apiVersion": "apps/v1",
+        "kind": "Deployment",
+        "metadata": {"name": name},
+        "spec": {"replicas": replicas, "selector": {"matchLabels": labels}, "template": template},
+    }

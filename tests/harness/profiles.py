@@ -8,7 +8,7 @@ from tests.harness.cluster import Cluster
 # The flags of `drover cluster up`. Nodes are named node1, node2... in this order. Each row costs CI one more start.
 PROFILES = {
     "default": ["--node=v100-32g:8", "--node=v100-32g:8"],
-    "shares": ["--node=t4:1", "--node=v100-32g:8", "--node=a100-80g-mig:3"],
+    "shares": ["--node=t4:1", "--node=v100-32g:8", "--node=a100-80g-mig:3", "--set=agent.overuseSeconds=5"],
     "ascend": ["--node=ascend910b", "--node=ascend910b", "--node=t4:1"],
     "ascend-16": ["--node=ascend910b:16", "--node=ascend910b:16"],
     "extender": ["--extender", "--node=t4:1", "--node=v100-32g:8"],

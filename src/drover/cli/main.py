@@ -44,6 +44,7 @@ SECTIONS = {
     "Clusters": {
         "top": "Show who holds which cards.",
         "queue": "Share the cluster: quotas, and who may use them.",
+        "node": "Show the faults of cards, and take cards out of service.",
         "data": "Show the data that jobs can mount.",
         "whoami": "Show who you are, and what you may do.",
         "completion": "Set up completion in your shell.",

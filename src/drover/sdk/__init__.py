@@ -10,6 +10,7 @@ from drover.sdk.client import AsyncClient
 from drover.sdk.data import DataInfo
 from drover.sdk.entering import Outcome, Place, Streams
 from drover.sdk.forwarding import Forward
+from drover.sdk.health import FaultInfo
 from drover.sdk.jobs import JobInfo
 from drover.sdk.links import Links
 from drover.sdk.logs import LogLine
@@ -33,6 +34,7 @@ __all__ = [
     "DataInfo",
     "EventInfo",
     "Failure",
+    "FaultInfo",
     "Forecast",
     "Forward",
     "Identity",

@@ -114,6 +114,9 @@ class Client:
     link = _waited(AsyncClient.link)
     unlink = _waited(AsyncClient.unlink)
     nodes = _waited(AsyncClient.nodes)
+    faults = _waited(AsyncClient.faults)
+    cordon_card = _waited(AsyncClient.cordon_card)
+    uncordon_card = _waited(AsyncClient.uncordon_card)
 
     def _wait(self, work: Awaitable[T]) -> T:
         busy = threading.Lock()

@@ -18,6 +18,7 @@ from drover.sdk.data import DataInfo, list_data
 from drover.sdk.entering import Command, Outcome, Place, enter
 from drover.sdk.following import follow_logs
 from drover.sdk.forwarding import LOOPBACK, Forward, Listener, OnError
+from drover.sdk.health import FaultInfo, list_faults, order_cards
 from drover.sdk.intake import Code, Item, Manifest, take_in
 from drover.sdk.jobs import Found, JobInfo, describe, find, pods_of
 from drover.sdk.listing import Filters, Sieve
@@ -287,6 +288,18 @@ class AsyncClient(QueueMethods):
 
     async def nodes(self) -> builtins.list[NodeInfo]:
         return await list_nodes(self._kube, self.namespace)
+
+    async def faults(self, node: str | None = None, *, ended: bool = False) -> builtins.list[FaultInfo]:
+        """Those that stand on the cards of one node, or of all. With `ended`, also the latest that have."""
+        return await list_faults(self._kube, node, ended=ended)
+
+    async def cordon_card(self, node: str, *cards: int | str, reason: str = "") -> builtins.list[int]:
+        """Give the cards with these indices or IDs to no new pod. Returns their indices once that holds."""
+        return await order_cards(self._kube, node, cards, cordon=True, reason=reason)
+
+    async def uncordon_card(self, node: str, *cards: int | str) -> builtins.list[int]:
+        """Lift their cordon, and forget their faults. Those that the driver still shows come back."""
+        return await order_cards(self._kube, node, cards, cordon=False)
 
     async def _find(self, job: JobName) -> Found:
         if not isinstance(job, JobInfo):
