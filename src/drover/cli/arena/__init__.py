@@ -1,0 +1,1 @@
+"""The `arena` command: its flags and its output, translated to and from the SDK."""
