@@ -1,17 +1,50 @@
 """Ascend chips: found through DCMI, and put into containers with or without Ascend Docker Runtime."""
 
-from collections.abc import Iterable, Mapping
+import asyncio
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from datetime import datetime
+from typing import NoReturn
+
+from prometheus_client import Metric
 
 from drover.agent.ascend import marks
-from drover.agent.ascend.cards import VENDOR, Unit, units_of
-from drover.agent.ascend.chips import Chip, read_chips
+from drover.agent.ascend.alarms import read_alarms
+from drover.agent.ascend.cards import PREFIX, VENDOR, Unit, units_of
+from drover.agent.ascend.chips import Chip, SuperPod, read_chips
+from drover.agent.ascend.configmaps import Reporter, Tables
 from drover.agent.ascend.dcmi import Dcmi
 from drover.agent.ascend.driver import Driver, find_driver
+from drover.agent.ascend.examiner import Examiner
+from drover.agent.ascend.metrics import Exposition
+from drover.agent.ascend.ports import Port, read_port
+from drover.agent.ascend.programs import run_on_node
+from drover.agent.ascend.readings import Activity, read_activity, read_processes
+from drover.agent.ascend.servers import topologies
+from drover.agent.ascend.symptoms import Watch
 from drover.agent.pods import Pod
-from drover.agent.vendor import Access, Discovery, DriverError, Host, Recipient, Vendor
+from drover.agent.vendor import (
+    Access,
+    Discovery,
+    DriverError,
+    Host,
+    Process,
+    Reading,
+    Recipient,
+    Record,
+    Surroundings,
+    Vendor,
+    View,
+)
 from drover.errors import Misconfigured
-from drover.model.cards import Assignment, card_ids
+from drover.logs import Logger
+from drover.model.cards import Assignment, Card, card_ids
+from drover.model.faults import Fault
 from drover.objects.meta import Meta
+
+_ALARM_SECONDS = 10.0
+_PORT_SECONDS = 30.0
+
+log = Logger(__name__)
 
 
 class Ascend(Vendor):
@@ -24,6 +57,10 @@ class Ascend(Vendor):
         self._dcmi: Dcmi | None = None
         self._chips: dict[int, Chip] = {}  # By physical ID. One that no longer answers stays.
         self._units: dict[str, Unit] = {}
+        self._watch: Watch | None = None
+        self._examiner = Examiner()
+        self._activity: dict[int, Activity] = {}
+        self._ports: dict[int, Port] = {}
 
     def scan(self, node: Meta) -> Discovery | None:
         driver = find_driver(self._host)
@@ -40,7 +77,11 @@ class Ascend(Vendor):
             tuple(unit.card for unit in self._units.values() if unit.chip.physical in found),
             labels=marks.node_labels(chips, driver.version, driver.architecture),
             annotations=marks.node_annotations(list(self._units.values())),
+            topologies=topologies(self._units.values(), node.labels.get(marks.SERVER_TYPE, "")),
         )
+
+    def plugin_sockets(self, pool: str) -> Collection[str]:
+        return (f"{pool.removeprefix(PREFIX)}.sock",)
 
     def access(self, recipient: Recipient) -> Access:
         if self._driver is None:
@@ -63,6 +104,63 @@ class Ascend(Vendor):
         units = self._units_of(card_ids(assignment) & self._units.keys())
         return marks.pod_annotations(pod, self._node, units) if units else {}
 
+    def examine(self, record: Record, now: datetime) -> Iterable[Fault]:
+        if self._watch is None:
+            raise DriverError("DCMI has not answered yet.")
+        found = self._watch.poll(self._chips.values())
+        symptoms = {card: found[unit.chip.physical] for card, unit in self._units.items()}
+        return self._examiner.examine(symptoms, record, now)
+
+    def read(self) -> Mapping[str, Reading]:
+        if dcmi := self._dcmi:
+            self._activity = {physical: read_activity(dcmi, chip) for physical, chip in self._chips.items()}
+        return {card: self._activity[unit.chip.physical].reading(unit) for card, unit in self._units.items()}
+
+    def processes(self, card: Card) -> Sequence[Process]:
+        """The driver does not tell which slice of a chip a process is on."""
+        unit = self._units.get(card.id)
+        return read_processes(self._dcmi, unit.chip) if self._dcmi and unit and not unit.slice else ()
+
+    def metrics(self, view: View) -> Iterable[Metric]:
+        symptoms = self._watch.latest if self._watch else {}
+        return Exposition(view, self._units, self._activity, symptoms, self._ports).metrics()
+
+    async def run(self, surroundings: Surroundings) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(Tables(surroundings, self._examiner).run())
+            tasks.create_task(Reporter(surroundings, self._examiner, self._node, self._super_pod).run())
+            tasks.create_task(self._follow_alarms(surroundings))
+            tasks.create_task(self._follow_ports())
+
+    async def _follow_alarms(self, surroundings: Surroundings) -> NoReturn:
+        complaint = ""
+        while True:
+            wanted = surroundings.view().node.labels.get(marks.NODE_FAULTS, "on") == "on"
+            try:
+                alarms = await read_alarms(self._run) if wanted and self._host.path("/dev/ipmi0").exists() else []
+            except DriverError as error:
+                if error.message != complaint:
+                    log.warning("cannot read the server's own alarms", why=error.message)
+                complaint = error.message
+            else:
+                if alarms != self._examiner.alarms:
+                    self._examiner.alarms = alarms
+                    surroundings.changes.announce()
+            await asyncio.sleep(_ALARM_SECONDS)
+
+    async def _follow_ports(self) -> NoReturn:
+        while True:
+            for chip in self._chips.values():
+                if self._driver and chip.family.trains:
+                    self._ports[chip.physical] = await read_port(self._run, self._driver.hccn_tool, chip.physical)
+            await asyncio.sleep(_PORT_SECONDS)
+
+    async def _run(self, command: Sequence[str]) -> str:
+        return await run_on_node(self._host, self._driver.library_path if self._driver else "", command)
+
+    def _super_pod(self) -> SuperPod | None:
+        return next((chip.super_pod for chip in self._chips.values()), None)
+
     def _open(self, driver: Driver) -> Dcmi:
         if self._driver and self._driver.version != driver.version:
             raise Misconfigured(
@@ -70,6 +168,7 @@ class Ascend(Vendor):
                 "A process can load only one, so the agent stops; the kubelet starts it again.",
             )
         self._dcmi = self._dcmi or Dcmi(self._host.path(driver.dcmi), driver.library_folders)
+        self._watch = self._watch or Watch(self._dcmi)
         self._driver = driver
         return self._dcmi
 

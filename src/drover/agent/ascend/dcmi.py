@@ -76,6 +76,7 @@ class Dcmi:
         return out
 
     def maybe(self, name: str, out: Out, *arguments: object) -> Out | None:
+        """Compare it with None: a number that is 0 is false."""
         return out if self.answers(f"get_{name}", *arguments, byref(out)) else None
 
     def inquire(self, address: tuple[int, int], question: tuple[int, int], out: Out) -> Out | None:

@@ -35,6 +35,15 @@ class Driver:
         return [self.host.path(self.folder / name) for name in _LIBRARY_FOLDERS]
 
     @property
+    def library_path(self) -> str:
+        """For its programs, run on the node."""
+        return ":".join(str(self.folder / name) for name in _LIBRARY_FOLDERS)
+
+    @property
+    def hccn_tool(self) -> str:
+        return str(self.folder / "tools/hccn_tool")
+
+    @property
     def architecture(self) -> str:
         """That of the package which was installed."""
         return _settings(self.host, self.folder / "scene.info").get("arch") or platform.machine()

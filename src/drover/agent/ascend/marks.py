@@ -12,6 +12,7 @@ from drover.agent.pods import Pod
 from drover.model.cards import GIB
 
 SERVER_TYPE = "accelerator-type"
+NODE_FAULTS = "nodeDEnable"
 UNSUPPORTED = -2  # Huawei's number for the super-pod of a server that is in none.
 REAL_CHIPS = "huawei.com/AscendReal"
 _CONFIGURATION = "ascend.kubectl.kubernetes.io/ascend-910-configuration"
@@ -24,7 +25,7 @@ def node_labels(chips: Sequence[Chip], driver_version: str, architecture: str) -
         SERVER_TYPE: server_type(chips),
         "host-arch": "huawei-arm" if architecture in ("aarch64", "arm64") else "huawei-x86",
         "workerselector": "dls-worker-node",
-        "nodeDEnable": "on",
+        NODE_FAULTS: "on",
         "node.kubernetes.io/npu.chip.name": first.name,
         "servertype": f"{first.family.kind}-{first.cores}" if first.cores else None,
         "mind-cluster/npu-chip-memory": f"{round(first.memory_mib / GIB)}G",
@@ -53,7 +54,7 @@ def pod_annotations(pod: Pod, node: str, units: Sequence[Unit]) -> dict[str, str
         configuration = {
             "pod_name": pod.metadata.name,
             "server_id": node,
-            "host_ip": getattr(pod.status, "host_ip", ""),
+            "host_ip": pod.status.host_ip,
             "super_pod_id": super_pod.number if super_pod else UNSUPPORTED,
             "devices": [_device(unit) for unit in units],
         }

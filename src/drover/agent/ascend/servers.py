@@ -1,11 +1,12 @@
 """The kinds of Ascend server, and the rules that their HCCS links set for a pod's chips."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import groupby
 
+from drover.agent.ascend.cards import Unit
 from drover.agent.ascend.chips import Chip
 from drover.agent.ascend.families import Family
-from drover.model.topology import Layout, Split
+from drover.model.topology import Layout, Split, Topology
 
 _A2_INFERENCE_BOARDS = (0x28, 0x29)
 
@@ -70,10 +71,22 @@ def server_type(chips: Sequence[Chip]) -> str | None:
     return None
 
 
-def layouts(chips: Sequence[Chip], labelled: str) -> tuple[Layout, ...]:
-    """For the whole chips of one pool. A type that the Node is labelled with wins over the one that is detected."""
-    if detected := server_type(chips):
-        return (SERVERS.get(labelled, SERVERS[detected]),)
+def topologies(units: Collection[Unit], labelled: str) -> tuple[Topology, ...]:
+    """One for each pool of whole chips. The type that the Node is labelled with wins over the one detected."""
+    pools: dict[str, list[Chip]] = {}
+    for unit in units:
+        if not unit.slice:
+            pools.setdefault(unit.card.resource, []).append(unit.chip)
+    detected = server_type([unit.chip for unit in units])
+    server = SERVERS.get(labelled, SERVERS[detected]) if detected else None
+    return tuple(
+        Topology(resource=pool, layouts=(server,) if server else _inference_layouts(chips))
+        for pool, chips in pools.items()
+    )
+
+
+def _inference_layouts(chips: Sequence[Chip]) -> tuple[Layout, ...]:
+    """The values of `npu-310-strategy`: any chips, or those of one card."""
     boards = _grouped(chips, lambda chip: chip.address[0])
     splits = tuple(Split(count=n) for n in range(1, max(map(len, boards)) + 1))
     return Layout(name="chip"), Layout(name="card", groups=boards, splits=splits)
