@@ -80,9 +80,13 @@ class Clearance:
 
     async def _wait_for_room(self, uid: str, pods: Mapping[str, Pod]) -> None:
         obstacle: str | None = "The card's driver does not answer."
+        told = False
         try:
             async with asyncio.timeout(WAIT_SECONDS):
                 while (change := self.changes.next()) and (obstacle := await self._obstacle(uid, pods)):
+                    if not told:
+                        self.events.record(PODS, pods[uid].metadata, "WaitingForCard", obstacle)
+                        told = True
                     await change.wait(_POLL_SECONDS)
         except TimeoutError:
             raise TimedOut(f"{obstacle} The container starts once that is over.") from None
@@ -95,8 +99,10 @@ class Clearance:
         uses = self.ledger.uses
         for card in (card for card in self.inventory.cards if card.id in uses[uid]):
             loads = {other: use[card.id] for other, use in uses.items() if card.id in use}
-            if any(other not in pods or not pods[other].live for other in loads) and not can_hold(card, loads.values()):
-                return "A deleted pod still runs on this pod's cards."
+            gone = [other for other in loads if other not in pods or not pods[other].live]
+            if gone and not can_hold(card, loads.values()):
+                # Only by its UID, since it may be another tenant's.
+                return f"A deleted pod still runs on card {card.index}. Its UID is {gone[0]}."
             if loads[uid].whole:
                 vendor = self.inventory.vendor_of(card)
                 for process in await self.inventory.ask(vendor, vendor.processes, card):

@@ -138,6 +138,10 @@ class Vendor(ABC):
         """What the vendor's own device plugin calls the card, in the kubelet's checkpoint."""
         return card.id
 
+    def swapped_ids(self, pod: Pod) -> Mapping[str, str]:
+        """If the vendor's own plugin gave the pod other cards than the kubelet chose: the real ID for each of those."""
+        return {}
+
     def plugin_sockets(self, pool: str) -> Collection[str]:
         """The names of the socket on which the vendor's own device plugin would serve the pool."""
         return ()

@@ -80,6 +80,9 @@ class Ascend(Vendor):
             topologies=topologies(self._units.values(), node.labels.get(marks.SERVER_TYPE, "")),
         )
 
+    def swapped_ids(self, pod: Pod) -> Mapping[str, str]:
+        return marks.swapped_ids(pod)
+
     def plugin_sockets(self, pool: str) -> Collection[str]:
         return (f"{pool.removeprefix(PREFIX)}.sock",)
 

@@ -14,7 +14,8 @@ from drover.model.cards import GIB
 SERVER_TYPE = "accelerator-type"
 NODE_FAULTS = "nodeDEnable"
 UNSUPPORTED = -2  # Huawei's number for the super-pod of a server that is in none.
-REAL_CHIPS = "huawei.com/AscendReal"
+_REAL_CHIPS = "huawei.com/AscendReal"
+_KUBELETS_CHIPS = "huawei.com/kltDev"
 _CONFIGURATION = "ascend.kubectl.kubernetes.io/ascend-910-configuration"
 
 
@@ -46,7 +47,7 @@ def node_annotations(units: Sequence[Unit]) -> dict[str, str]:
 
 
 def pod_annotations(pod: Pod, node: str, units: Sequence[Unit]) -> dict[str, str]:
-    annotations = {REAL_CHIPS: ",".join(unit.card.id for unit in units)}
+    annotations = {_REAL_CHIPS: ",".join(unit.card.id for unit in units)}
     for resource in {unit.card.resource for unit in units}:
         annotations[resource] = ",".join(unit.card.id for unit in units if unit.card.resource == resource)
     if units[0].chip.family.trains:
@@ -60,6 +61,12 @@ def pod_annotations(pod: Pod, node: str, units: Sequence[Unit]) -> dict[str, str
         }
         annotations[_CONFIGURATION] = _json(configuration)
     return annotations
+
+
+def swapped_ids(pod: Pod) -> dict[str, str]:
+    """Under Volcano, Huawei's plugin mounts the scheduler's chips, whichever the kubelet chose."""
+    chosen, real = (pod.metadata.annotations.get(key, "").split(",") for key in (_KUBELETS_CHIPS, _REAL_CHIPS))
+    return dict(zip(chosen, real, strict=True)) if len(chosen) == len(real) and all(real) else {}
 
 
 def _device(unit: Unit) -> dict[str, str]:
