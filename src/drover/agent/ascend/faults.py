@@ -97,9 +97,10 @@ class Case:
         """Those since the last release. A code that has a timeout counts only when it has outlasted that."""
         name, duration = f"{code:08X}", self.rules.durations.get(code)
         releases = [each.ended for each in self.past if each.code == REPEATED + name and each.vendor_level == ISOLATED]
+        latest = {**self.standing, **{fault.code: fault for fault in coded}}  # One that ends now is not past yet.
         return [
             each
-            for each in (*self.past, *coded)
+            for each in (*self.past, *latest.values())
             if each.code == name
             and (duration is None or each.vendor_level == duration.level)
             and not any(release and each.since < release for release in releases)

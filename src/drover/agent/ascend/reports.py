@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 
@@ -16,6 +17,7 @@ from drover.model.faults import Fault, Level, Scope
 from drover.objects.meta import Json
 
 DEVICES_KEY, NODE_KEY = "DeviceInfoCfg", "NodeInfo"
+_DROPPED = "40F84E00"
 _NODE_STATES = dict(zip(NODE_LEVELS, ("Healthy", "PreSeparate", "UnHealthy"), strict=True))
 _FAULT_TYPES = {Scope.NETWORK: "CardNetworkUnhealthy", Scope.CARD: "CardUnhealthy"}
 _FOR_DROVERS_OWN = {Level.DRAIN: PRE_SEPARATE, Level.FATAL: SEPARATE}  # A cordon, for one.
@@ -67,7 +69,7 @@ def _fault_entries(card: str, faults: Sequence[Fault]) -> Iterator[Json]:
         own = sorted((f for f in faults if f.card == card and f.scope is scope), key=_gravity)
         if not own:
             continue
-        by_code = {fault.code.removeprefix(REPEATED): fault for fault in own}
+        by_code = {code: fault for fault in own if (code := _huaweis_code(fault))}
         level = _huaweis_level(own[-1])
         yield {
             "fault_type": kind,
@@ -81,6 +83,12 @@ def _fault_entries(card: str, faults: Sequence[Fault]) -> Iterator[Json]:
                 for code, fault in sorted(by_code.items())
             },
         }
+
+
+def _huaweis_code(fault: Fault) -> str:
+    """Readers parse it as a number, so a fault that has none, such as a cordon, shows only in the level."""
+    code = _DROPPED if fault.code == "Lost" else fault.code.removeprefix(REPEATED)
+    return code if re.fullmatch(r"[0-9A-F]{8,}", code) else ""
 
 
 def _huaweis_level(fault: Fault) -> str:
