@@ -136,6 +136,8 @@ def test_changes_reach_the_launch():
     assert four.first["command"] == ["torchrun", "--nproc_per_node=4", "--module", "--", "pkg", "--lr=1"]
     assert four.changed(gpus=8).draft.main("worker")["command"][1] == "--nproc_per_node=8"
     assert four.changed(torchrun=False).first["command"] == one.first["command"]
+    assert built(command=["python", "t", "$$"]).changed(gpus=2).changed(torchrun=False).first["command"][2] == "$$$$"
+    assert built(gpus=0.5).changed(gpu_memory="all").limits("master") == {GPU: 1}
     assert built(gpus=4, torchrun=False).changed(gpus=8).first["command"] == TRAIN
     assert built(kind="mpi", gpus=2).changed(gpus=4).body["spec"]["slotsPerWorker"] == 4
     assert built(gpus=2, command=["torchrun", "t.py"]).changed(gpus=4).body["spec"]["nprocPerNode"] == "4"

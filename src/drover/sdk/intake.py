@@ -92,7 +92,7 @@ class Item:
 
 
 def take_in(
-    manifests: Sequence[Manifest],
+    manifests: Sequence[Manifest | Document],
     *,
     namespace: str | None,
     default_namespace: str,
@@ -121,7 +121,9 @@ def take_in(
     return sorted(items, key=lambda item: (item.kind is not None, item.body["kind"] != "Namespace"))
 
 
-def documents_of(manifest: Manifest) -> list[Document]:
+def documents_of(manifest: Manifest | Document) -> list[Document]:
+    if isinstance(manifest, Document):
+        return [manifest]
     if isinstance(manifest, bytes):
         return read_manifest(manifest, "<input>")
     if isinstance(manifest, str) and "\n" in manifest:

@@ -24,7 +24,7 @@ _scalars = yaml.constructor.SafeConstructor()
 # What pasting does to a manifest, and a parser's own message would not explain.
 _SLIPS = (
     (r" *\t", "is indented with a tab", "Indent with spaces."),
-    (r"[^#]*?(^|[ :-])[\u00a0\u3000]", "has a special space, as web pages have", "Type a plain space in its place."),
+    (r"[^#]*?(^|[ :=-])[\u00a0\u3000]", "has a special space, as web pages have", "Type a plain space in its place."),
     (r"\s*```", "is a Markdown code fence", "Remove it, and the one at the end."),
     (r"\s*//", "is a comment that neither YAML nor JSON has", "Remove it."),
 )
@@ -146,7 +146,7 @@ class _Builder:
                         raise InvalidInput(f"{self._at(key)}: only a mapping can be merged with <<.")
                     merged = fields | merged
                 continue
-            if key.value[:1].isspace() and (slip := _slip(key.value, self._at(key))):
+            if key.value[:1].isspace() and (slip := slip_in(key.value, self._at(key))):
                 raise slip
             first = self.lines.get((*path, key.value))
             self.lines[*path, key.value] = key.start_mark.line + 1
@@ -195,7 +195,7 @@ def _syntax_error(text: str, source: str, error: yaml.YAMLError) -> InvalidInput
         _check_size(MOST_LEVELS + 1, 0, f"{source}:{number}")
     first = max(number - 2, 0)  # A parser often stumbles only on the line after the fault.
     for at, line in enumerate(text.split("\n")[first:number], start=first + 1):
-        if slip := _slip(line, f"{source}:{at}"):
+        if slip := slip_in(line, f"{source}:{at}"):
             return slip
     context = f" {error.context} that starts on line {error.context_mark.line + 1}" if error.context_mark else ""
     return InvalidInput(
@@ -204,7 +204,7 @@ def _syntax_error(text: str, source: str, error: yaml.YAMLError) -> InvalidInput
     )
 
 
-def _slip(line: str, where: str) -> InvalidInput | None:
+def slip_in(line: str, where: str) -> InvalidInput | None:
     found = ((cause, remedy) for pattern, cause, remedy in _SLIPS if re.match(pattern, line))
     return next((InvalidInput(f"{where}: this line {cause}.", remedy) for cause, remedy in found), None)
 

@@ -11,7 +11,7 @@ from drover.errors import InvalidInput
 from drover.objects.schema import Path, dotted, suggestion
 from drover.sdk.building.checks import InvalidSpec, check_spec
 from drover.sdk.building.spec import JobSpec, RoleSpec
-from drover.sdk.manifest import read_text
+from drover.sdk.manifest import read_text, slip_in
 from drover.sdk.uploads import local_path_within_project
 
 FILE_NAME = "drover.toml"
@@ -47,8 +47,11 @@ def _read(file: File) -> JobSpec:
         name = dotted(error.path).replace("_", "-")
         raise InvalidInput(f"{file}{_line_of(error.path, text)}: {name} {error.rule}.", error.hint) from None
     except tomllib.TOMLDecodeError as error:
-        cause, line = re.sub(r" \(at .*", "", str(error)), re.search(r"at line (\d+)", str(error))
-        where = f"{file}:{line[1] if line else text.rstrip().count(chr(10)) + 1}"
+        cause, at = re.sub(r" \(at .*", "", str(error)), re.search(r"at line (\d+)", str(error))
+        lines = text.rstrip().split("\n")[: int(at[1]) if at else None]
+        where = f"{file}:{len(lines)}"
+        if slip := slip_in(lines[-1].lstrip("\t"), where):
+            raise slip from None
         hint = 'Each line is like image = "NAME", with plain quotes round text.'
         raise InvalidInput(f"{where}: this is not valid TOML: {cause}.", hint) from None
     except (RecursionError, ValueError):

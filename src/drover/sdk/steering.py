@@ -20,6 +20,7 @@ from drover.sdk.building.members import enrol
 from drover.sdk.building.spec import JobSpec
 from drover.sdk.intake import Item, take_in
 from drover.sdk.jobs import Found, JobInfo, describe
+from drover.sdk.manifest import Document
 from drover.sdk.sweeps import lookup, member_of
 
 _RUN = re.compile(r"(.+?)(?:-r([0-9]{1,6}))?")
@@ -50,7 +51,8 @@ async def set_suspended(client: Client, jobs: Sequence[Found], *, suspended: boo
 async def copies(client: Client, name: str, jobs: Sequence[Found], changes: JobSpec, *, failed: bool) -> list[Item]:
     """Of a job or a sweep, ready to be submitted."""
     bodies, changes = await _reruns(client, name, jobs, changes, failed=failed)
-    items = take_in(bodies, namespace=None, default_namespace="", changes=changes)
+    documents = [Document(body, f"The copy of {name}") for body in bodies]
+    items = take_in(documents, namespace=None, default_namespace="", changes=changes)
     return [dataclasses.replace(item, built=True, first=not at) for at, item in enumerate(items)]
 
 

@@ -58,7 +58,9 @@ def _gpus(asked: RoleSpec, before: Demand | None, path: Path) -> dict[str, int]:
     if count != int(count):
         hint = "Ask for whole cards, or for a fraction of one, such as 0.5."
         raise InvalidSpec((*path, "gpus"), f"is {count}, but a share sits on one card", hint)
-    if asked.gpu_memory is not None:
+    if asked.gpu_memory is not None and asked.gpu_memory.strip().lower() == "all":
+        memory, compute = {}, asked.gpu_compute or 0
+    elif asked.gpu_memory is not None:
         memory = _read_memory(asked.gpu_memory, (*path, "gpu_memory"))
     if count == 0 and (asked.gpu_memory or asked.gpu_compute):
         raise InvalidSpec((*path, "gpus"), "is 0, so there is no card to take a share of")
@@ -75,4 +77,6 @@ def _read_memory(written: str, path: Path) -> dict[str, int]:
         amount = math.ceil(float(match[1]) * (GIB if match[3] in ("g", "G") else 1))
         if amount and (match[3] or amount <= ALL):
             return {CARD_MEMORY if match[3] else CARD_MEMORY_PERCENT: amount}
-    raise InvalidSpec(path, f"is {written[:40]!r}, which is not a part of a card", "Write it like 8Gi, 512Mi or 50%.")
+    raise InvalidSpec(
+        path, f"is {written[:40]!r}, which is not a part of a card", "Write it like 8Gi, 512Mi or 50%; or all."
+    )

@@ -13,6 +13,7 @@ _LAUNCHERS = ("torch.distributed", "accelerate", "deepspeed", "horovod", "coloss
 _PROCESSES = "--nproc_per_node="  # With underscores, which every release of PyTorch takes.
 # What only a PyTorchJob tells torchrun through its own variables. The kubelet fills these in.
 _PEERS = ("--node_rank=$(RANK)", "--master_addr=$(MASTER_ADDR)", "--master_port=$(MASTER_PORT)")
+_TWO_DOLLARS = literal("$$")
 _OURS = (_PROCESSES, "--nnodes=", *_PEERS)
 
 
@@ -53,7 +54,13 @@ def under_torchrun(words: Sequence[str], processes: int, nodes: int | None) -> l
     elif not is_python(words) or not rest or rest[0].startswith("-"):
         options, rest = [*options, "--no_python"], list(words)
     # Otherwise torchrun stops at an option of the script that could be short for several of its own, such as --log.
-    return [*runner, *options, *(["--"] if any(word.startswith("-") for word in rest) else []), *rest]
+    dashes = ["--"] if any(word.startswith("-") for word in rest) else []
+    return [*runner, *options, *dashes, *map(past_torchrun, rest)]
+
+
+def past_torchrun(word: str) -> str:
+    """It reads each argument as a template, and so halves `$$` once more after the kubelet has."""
+    return word.replace(_TWO_DOLLARS, _TWO_DOLLARS * 2)
 
 
 def without_torchrun(words: Sequence[str]) -> list[str] | None:
@@ -68,7 +75,7 @@ def without_torchrun(words: Sequence[str]) -> list[str] | None:
         del rest[0]
     if rest[:1] in (["--module"], ["--no_python"]):
         start = [*start, "-m"] if rest.pop(0) == "--module" else []
-    rest = rest[1:] if rest[:1] == ["--"] else rest
+    rest = [word.replace(_TWO_DOLLARS * 2, _TWO_DOLLARS) for word in (rest[1:] if rest[:1] == ["--"] else rest)]
     return [*start, *rest] if rest and not rest[0].startswith("-") else None
 
 

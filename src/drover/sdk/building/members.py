@@ -2,18 +2,19 @@
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import PurePosixPath
 from typing import Any
 
 import msgspec
 
+from drover.kinds.containers import literal
 from drover.kinds.kind import Kind
 from drover.objects.meta import Json
 from drover.objects.schema import suggestion
 from drover.objects.sweeps import MEMBER_ANNOTATION, SWEEP_LABEL, Member, write_member
 from drover.sdk.building.checks import LONGEST_NAME, InvalidSpec
-from drover.sdk.building.commands import command_of, set_command, verbatim
+from drover.sdk.building.commands import past_torchrun, without_torchrun
 from drover.sdk.building.draft import open_draft
 from drover.sdk.building.parameters import INDEX, read_array
 from drover.sdk.building.replicas import set_env
@@ -28,6 +29,8 @@ def members_like(kind: Kind[Any], body: Json, array: Array, at_once: int | None)
     name, encoded = body["metadata"].get("name", ""), msgspec.json.encode(body)
     if not 1 <= len(name) <= LONGEST_NAME:
         raise InvalidSpec(("name",), f"must have from 1 to {LONGEST_NAME} characters, since it names a sweep")
+    if isinstance(array, str) and (slurm := re.fullmatch(r"([-0-9,:]+)%([1-9][0-9]{0,5})", array)):
+        array, at_once = slurm[1], at_once or int(slurm[2])
     for index, parameters in read_array(array).items():
         copy: Json = msgspec.json.decode(encoded)
         member = Member(sweep=name, index=index, at_once=at_once, parameters=parameters)
@@ -46,15 +49,16 @@ def enrol(body: Json, member: Member) -> None:
 def fill_in(kind: Kind[Any], body: Json, member: Member) -> None:
     """Each parameter becomes a variable, and takes the place of `{name}` in the command and in other variables."""
     draft, values = open_draft(kind, body), {INDEX: str(member.index), **member.parameters}
+    plain = {name: literal(value) for name, value in values.items()}
+    quoted = {name: literal(shlex.quote(value)) for name, value in values.items()}
     for main in map(draft.main, draft.roles()):
         for entry in (each for each in main.get("env", ()) if "value" in each):
-            entry["value"] = _filled(entry["value"], values)
+            entry["value"] = _filled(entry["value"], plain)
         set_env(main, {INDEX_VARIABLE: str(member.index), **member.parameters})
-        if words := command_of(main):
-            script = _script_at(words)
-            set_command(main, [_filled(word, values, quoted=at == script) for at, word in enumerate(words)])
-        elif "args" in main:
-            main["args"] = [_filled(word, values) for word in main["args"]]
+        words = [*main.get("command", ()), *main.get("args", ())]
+        script, escape = _script_at(words), str if without_torchrun(words) is None else past_torchrun
+        filled = (_filled(word, quoted if at == script else plain, escape) for at, word in enumerate(words))
+        main |= {part: [next(filled) for _ in main[part]] for part in ("command", "args") if part in main}
 
 
 def _script_at(words: list[str]) -> int | None:
@@ -66,11 +70,11 @@ def _script_at(words: list[str]) -> int | None:
     return None
 
 
-def _filled(text: str, values: dict[str, str], *, quoted: bool = False) -> str:
+def _filled(text: str, values: dict[str, str], escape: Callable[[str], str] = str) -> str:
     def fill(match: re.Match[str]) -> str:
         name = match[1] if match[1] in values else next((n for n in values if n.lower() == match[1].lower()), None)
         if name is not None:
-            return verbatim(shlex.quote(values[name]) if quoted else values[name])
+            return escape(values[name])
         if hint := suggestion(match[1], values, likeness=0.8):
             raise InvalidSpec(("array",), f"has no parameter for {match[0]}", hint)
         return match[0]

@@ -25,6 +25,7 @@ _MOST_PARAMETERS = 64
 _LONGEST_VALUE = 4096
 _RANGE = re.compile(r"([0-9]{1,6})(?:-([0-9]{1,6})(?::([0-9]{1,6}))?)?")
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]{0,62}")
+_NUMBER = re.compile(r"[-+]?[0-9.]+([eE][-+]?[0-9]+)?")
 _SEPARATORS = ",\t;|"
 
 
@@ -67,10 +68,12 @@ def _indexed(indices: Iterable[int]) -> dict[int, Row]:
 def _read_file(path: Path) -> list[Row]:
     text, source = read_text(path), str(path)
     suffix, start = path.suffix.lower(), text.lstrip()[:1]
-    if suffix in (".jsonl", ".ndjson"):
+    if suffix in (".jsonl", ".ndjson") and start != "[":
         return _rows(_json_lines(text, source), source)
     if suffix not in (".yaml", ".yml", ".json") and start not in ("[", "{"):
-        return _rows(_table(text, source), source)
+        table = list(itertools.islice(_table(text, source), MOST_JOBS + 1))
+        _refuse_gaps(table)
+        return _rows(table, source)
     documents = [(value, lines) for value, lines in read_values(text, source, as_text=True) if value is not None]
     if len(documents) == 1 and isinstance(whole := documents[0][0], list):
         lines = documents[0][1]
@@ -90,7 +93,7 @@ def _json_lines(text: str, source: str) -> Iterator[tuple[str, object]]:
             ) from None
 
 
-def _table(text: str, source: str) -> Iterator[tuple[str, object]]:
+def _table(text: str, source: str) -> Iterator[tuple[str, Row]]:
     """With a first row of names, and whichever separator that row has. Rows that are blank or comments do not count."""
     lines = [line for line in text.split("\n") if line.strip() and not line.lstrip().startswith("#")]
     told = re.fullmatch(r'"?sep=(.)"?', lines[0]) if lines else None  # Excel's way to name the separator.
@@ -125,6 +128,17 @@ def _header(cells: list[str], where: str) -> list[str]:
         if cells.count(name) > 1:
             raise InvalidInput(f"{where}: two columns are named {name}.")
     return cells
+
+
+def _refuse_gaps(table: list[tuple[str, Row]]) -> None:
+    """Among numbers, an empty cell is a slip, or part of a row of units or totals."""
+    for name in table[0][1] if table else ():
+        filled = [row[name] for _, row in table if row[name] not in ("", "-")]
+        if 0 < len(filled) < len(table) and all(map(_NUMBER.fullmatch, filled)):
+            where = next(where for where, row in table if row[name] in ("", "-"))
+            raise InvalidInput(
+                f"{where}: {name} has no value, but is a number in other rows.", "Fill it in, or drop the row."
+            )
 
 
 def _refuse_decimal_commas(cells: list[str], separator: str, where: str) -> None:

@@ -12,15 +12,16 @@ Duration = str | float
 Array = int | str | os.PathLike[str] | Iterable[int] | Iterable[Mapping[str, object]] | Mapping[str, object]
 """A count; indices, or text such as `0-9,15`; a file; each job's parameters; or lists of values to combine."""
 
+_WHAT_RUNS = {"command", "function"}
 _ADDED_UP = ("data", "secrets", "pull_secrets")
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class _Replica:
     image: str | None = None
     command: str | Sequence[str] | None = None  # Words run as they are. One string is run by `sh -c`.
     gpus: float | None = None  # Whole cards, or a fraction of one.
-    gpu_memory: str | None = None  # Makes each card a share: `8Gi` or `50%`.
+    gpu_memory: str | None = None  # Makes each card a share: `8Gi` or `50%`. With `all` it is whole again.
     gpu_compute: int | None = None  # Percent of each shared card.
     npus: int | None = None
     models: Sequence[str] = ()  # Of cards. Any of them will do.
@@ -31,6 +32,9 @@ class _Replica:
     node_selector: Mapping[str, str] = field(default_factory=dict)
     pod: Mapping[str, Any] = field(default_factory=dict)  # More fields of the pod's spec, as Kubernetes spells them.
     container: Mapping[str, Any] = field(default_factory=dict)  # And of its main container.
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in self.said().items())})"
 
     def replace(self, **changes: Any) -> Self:
         return dataclasses.replace(self, **changes)
@@ -46,6 +50,8 @@ class _Replica:
         if own.get("gpus") or own.get("npus"):  # One vendor's cards take the place of the other's.
             dropped = ("npus",) if own.get("gpus") else ("gpus", "gpu_memory", "gpu_compute")
             base = {name: value for name, value in base.items() if name not in dropped}
+        if own.keys() & _WHAT_RUNS:
+            base = {name: value for name, value in base.items() if name not in {*_WHAT_RUNS, "arguments"} - own.keys()}
         for name in own.keys() & base.keys():
             if name in _ADDED_UP and not isinstance(own[name], str):
                 own[name] = [*base[name], *own[name]]
@@ -59,14 +65,14 @@ class _Replica:
         return type(self)(**(base | own))
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class RoleSpec(_Replica):
     """How one role differs from what the job says for all."""
 
     replicas: int | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class JobSpec(_Replica):
     """Cards, CPU, memory and `resources` are for each worker. The rest of a replica's fields are for every role."""
 
