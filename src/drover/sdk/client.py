@@ -1,40 +1,32 @@
 """The one implementation of the SDK. `Client` is this, waited for."""
 
+from __future__ import annotations
+
 import asyncio
 import builtins
 import contextlib
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
+from drover import sdk  # Its other modules load on first use, so a command pays only for those that it needs.
 from drover.errors import NotFound, TimedOut
 from drover.kube.client import Client as KubeClient
 from drover.kube.config import load_config
-from drover.sdk import copying, forwarding, listing, sessions, steering, sweeps
+from drover.sdk import listing, sweeps
 from drover.sdk.asking import PATIENCE_SECONDS
-from drover.sdk.building.spec import JobSpec
-from drover.sdk.data import DataInfo, list_data
-from drover.sdk.entering import Command, Outcome, Place, enter
-from drover.sdk.following import follow_logs
-from drover.sdk.forwarding import LOOPBACK, Forward, Listener, OnError
-from drover.sdk.health import FaultInfo, list_faults, order_cards
-from drover.sdk.intake import Code, Item, Manifest, take_in
 from drover.sdk.jobs import Found, JobInfo, describe, find, pods_of
 from drover.sdk.listing import Filters, Sieve
-from drover.sdk.logs import Choice, LogLine, read_logs, read_saved
-from drover.sdk.names import Things, list_names
 from drover.sdk.namespaces import Identity, identify
-from drover.sdk.nodes import NodeInfo, list_nodes
-from drover.sdk.outlook import Forecast, of_job, of_name
-from drover.sdk.preview import preview
 from drover.sdk.queue_client import QueueMethods
-from drover.sdk.removal import Removal, remove
-from drover.sdk.rendering import render_items
-from drover.sdk.submit import check, submit
 from drover.sdk.timeline import EventInfo, read_events
-from drover.sdk.usage import UsageInfo, list_usage
 from drover.sdk.watching import JobWatch
+
+if TYPE_CHECKING:
+    from drover.sdk import copying, following, names, preview, steering  # noqa: F401 - so that a checker finds them
+
+_LOOPBACK = "127.0.0.1"
 
 JobName = str | JobInfo
 """`NAME` or `KIND/NAME` in the client's namespace, or a job that the client returned."""
@@ -61,50 +53,50 @@ class AsyncClient(QueueMethods):
         await self._kube.close()
 
     async def submit(
-        self, *manifests: Manifest, code: Code | None = None, changes: JobSpec | None = None
+        self, *manifests: sdk.intake.Manifest, code: sdk.intake.Code | None = None, changes: sdk.JobSpec | None = None
     ) -> builtins.list[JobInfo]:
         """Create the jobs, and the objects beside them in a manifest. After an error, nothing new is left.
 
         `code` takes the place of each job's own: a `Path` is always uploaded, and text may be an address.
         `changes` is applied to each job.
         """
-        return await submit(self._kube, self._take_in(manifests, code, changes))
+        return await sdk.submit.submit(self._kube, self._take_in(manifests, code, changes))
 
     async def resubmit(
-        self, job: JobName, changes: JobSpec | None = None, *, failed: bool = False
+        self, job: JobName, changes: sdk.JobSpec | None = None, *, failed: bool = False
     ) -> builtins.list[JobInfo]:
         """Create a copy of a job, or of each job of a sweep; with `failed`, only of those that failed."""
-        return await submit(self._kube, await self._copies(job, changes, failed=failed))
+        return await sdk.submit.submit(self._kube, await self._copies(job, changes, failed=failed))
 
     async def copy_of(
-        self, job: JobName, changes: JobSpec | None = None, *, failed: bool = False
+        self, job: JobName, changes: sdk.JobSpec | None = None, *, failed: bool = False
     ) -> builtins.list[dict[str, Any]]:
         """The objects that `resubmit` would create."""
-        return await asyncio.to_thread(render_items, await self._copies(job, changes, failed=failed))
+        return await asyncio.to_thread(sdk.rendering.render_items, await self._copies(job, changes, failed=failed))
 
-    async def check(self, *manifests: Manifest, changes: JobSpec | None = None) -> builtins.list[str]:
+    async def check(self, *manifests: sdk.intake.Manifest, changes: sdk.JobSpec | None = None) -> builtins.list[str]:
         """Raise what `submit` would, and return its warnings, but create nothing."""
-        return await check(self._kube, self._take_in(manifests, None, changes))
+        return await sdk.submit.check(self._kube, self._take_in(manifests, None, changes))
 
     async def preview(
-        self, *manifests: Manifest, code: Code | None = None, changes: JobSpec | None = None
-    ) -> builtins.list[Forecast]:
+        self, *manifests: sdk.intake.Manifest, code: sdk.intake.Code | None = None, changes: sdk.JobSpec | None = None
+    ) -> builtins.list[sdk.Forecast]:
         """As `check`, and says if each job would start now, later or never, where, and whom it would preempt."""
-        return await preview(self._kube, self._take_in(manifests, code, changes), PATIENCE_SECONDS)
+        return await sdk.preview.preview(self._kube, self._take_in(manifests, code, changes), PATIENCE_SECONDS)
 
-    async def why(self, job: JobName, *, timeout: float = PATIENCE_SECONDS) -> Forecast:
+    async def why(self, job: JobName, *, timeout: float = PATIENCE_SECONDS) -> sdk.Forecast:
         """Why it waits, its place in line and when it may start. Also for `pod/NAME` and `deployment/NAME`."""
         if isinstance(job, JobInfo):
-            return await of_job(self._kube, await self._find_all(job), timeout)
-        return await of_name(self._kube, job, self.namespace, timeout)
+            return await sdk.outlook.of_job(self._kube, await self._find_all(job), timeout)
+        return await sdk.outlook.of_name(self._kube, job, self.namespace, timeout)
 
     async def suspend(self, *jobs: JobName) -> builtins.list[JobInfo]:
         """Their pods go, after their grace period, and the jobs stay."""
-        return await steering.set_suspended(self._kube, await self._find_all(*jobs), suspended=True)
+        return await sdk.steering.set_suspended(self._kube, await self._find_all(*jobs), suspended=True)
 
     async def resume(self, *jobs: JobName) -> builtins.list[JobInfo]:
         """They wait for their turn again, and start from the beginning of their command."""
-        return await steering.set_suspended(self._kube, await self._find_all(*jobs), suspended=False)
+        return await sdk.steering.set_suspended(self._kube, await self._find_all(*jobs), suspended=False)
 
     async def sweep(self, sweep: JobName) -> builtins.list[JobInfo]:
         """The jobs of a sweep by index, earlier runs included."""
@@ -175,19 +167,21 @@ class AsyncClient(QueueMethods):
         tail: int | None = None,
         attempt: int | None = None,
         since: datetime | None = None,
-    ) -> AsyncGenerator[LogLine, None]:
+    ) -> AsyncGenerator[sdk.LogLine, None]:
         """Lines of all replicas, or of one such as `worker-0`; `tail` counts for each.
 
         With `follow`, lines come as they are written until the job ends; otherwise they are in order of time.
         With `attempt`, they are the tails that were saved when a replica of that attempt was lost.
         """
         found = await self._find(job)
-        choice = Choice(replica=replica, container=container, tail=tail, since=since).within(found)
+        choice = sdk.logs.Choice(replica=replica, container=container, tail=tail, since=since).within(found)
         if attempt is not None:
-            for line in await read_saved(self._kube, found, choice, attempt):
+            for line in await sdk.logs.read_saved(self._kube, found, choice, attempt):
                 yield line
             return
-        async with contextlib.aclosing((follow_logs if follow else read_logs)(self._kube, found, choice)) as lines:
+        async with contextlib.aclosing(
+            (sdk.following.follow_logs if follow else sdk.logs.read_logs)(self._kube, found, choice)
+        ) as lines:
             async for line in lines:
                 yield line
 
@@ -197,9 +191,9 @@ class AsyncClient(QueueMethods):
         await sweeps.delete_all(self._kube, found)
         return [describe(each) for each in found]
 
-    async def delete_manifests(self, *manifests: Manifest) -> builtins.list[Removal]:
+    async def delete_manifests(self, *manifests: sdk.intake.Manifest) -> builtins.list[sdk.Removal]:
         """Delete the jobs in the manifests and the objects beside them, but for namespaces and volumes."""
-        return await remove(self._kube, manifests, self._chosen_namespace)
+        return await sdk.removal.remove(self._kube, manifests, self._chosen_namespace)
 
     async def prune(
         self, older_than: float, *, dry_run: bool = False, **filters: Unpack[Filters]
@@ -208,19 +202,19 @@ class AsyncClient(QueueMethods):
         filters["states"] = filters.get("states") or ("Succeeded", "Failed")
         return await listing.prune(self._kube, Sieve(self.namespace, **filters), older_than, dry_run=dry_run)
 
-    async def enter(self, job: JobName, *, replica: str | None = None, container: str | None = None) -> Place:
+    async def enter(self, job: JobName, *, replica: str | None = None, container: str | None = None) -> sdk.Place:
         """Wait until a replica runs, by default the first. The place that this returns can stream commands."""
-        return await enter(self._kube, await self._find(job), replica, container)
+        return await sdk.entering.enter(self._kube, await self._find(job), replica, container)
 
     async def exec(
         self,
         job: JobName,
-        command: Command,
+        command: sdk.entering.Command,
         *,
         replica: str | None = None,
         container: str | None = None,
         stdin: bytes | None = None,
-    ) -> Outcome:
+    ) -> sdk.Outcome:
         """Run a command in a replica, once that runs. A command that fails is returned, not raised."""
         return await (await self.enter(job, replica=replica, container=container)).run(command, stdin)
 
@@ -228,12 +222,14 @@ class AsyncClient(QueueMethods):
         self, job: JobName, local: str | Path, remote: str, *, replica: str | None = None, container: str | None = None
     ) -> str:
         """Copy a file or a folder as `cp -r` does, and return where it is."""
-        return await copying.upload(await self.enter(job, replica=replica, container=container), Path(local), remote)
+        return await sdk.copying.upload(
+            await self.enter(job, replica=replica, container=container), Path(local), remote
+        )
 
     async def download(
         self, job: JobName, remote: str, local: str | Path, *, replica: str | None = None, container: str | None = None
     ) -> Path:
-        return await copying.download(await self.enter(job, replica=replica, container=container), remote, local)
+        return await sdk.copying.download(await self.enter(job, replica=replica, container=container), remote, local)
 
     @contextlib.asynccontextmanager
     async def forward(
@@ -243,63 +239,73 @@ class AsyncClient(QueueMethods):
         *,
         replica: str | None = None,
         local_port: int | None = None,
-        host: str = LOOPBACK,
-        on_error: OnError | None = None,
-    ) -> AsyncIterator[Forward]:
+        host: str = _LOOPBACK,
+        on_error: sdk.forwarding.OnError | None = None,
+    ) -> AsyncIterator[sdk.Forward]:
         """Serve a replica's port on this machine while the block lasts: on the same number here, if that is free."""
-        found, listener = await self._find(job), Listener(host, local_port, on_error)
-        async with forwarding.forward_replica(self._kube, found, port, replica, listener) as forward:
+        found, listener = await self._find(job), sdk.forwarding.Listener(host, local_port, on_error)
+        async with sdk.forwarding.forward_replica(self._kube, found, port, replica, listener) as forward:
             yield forward
 
     @contextlib.asynccontextmanager
     async def tensorboard(
-        self, job: JobName, *, local_port: int | None = None, host: str = LOOPBACK, on_error: OnError | None = None
-    ) -> AsyncIterator[Forward]:
+        self,
+        job: JobName,
+        *,
+        local_port: int | None = None,
+        host: str = _LOOPBACK,
+        on_error: sdk.forwarding.OnError | None = None,
+    ) -> AsyncIterator[sdk.Forward]:
         """As `forward`, for the job's TensorBoard."""
-        found, listener = await self._find(job), Listener(host, local_port, on_error)
-        async with forwarding.forward_tensorboard(self._kube, found, listener) as forward:
+        found, listener = await self._find(job), sdk.forwarding.Listener(host, local_port, on_error)
+        async with sdk.forwarding.forward_tensorboard(self._kube, found, listener) as forward:
             yield forward
 
     async def tensorboard_url(self, job: JobName) -> str | None:
         """Its address on a node, if its Service has a NodePort."""
-        return await forwarding.tensorboard_url(self._kube, await self._find(job))
+        return await sdk.forwarding.tensorboard_url(self._kube, await self._find(job))
 
     @contextlib.asynccontextmanager
     async def jupyter(
-        self, job: JobName, *, local_port: int | None = None, host: str = LOOPBACK, on_error: OnError | None = None
+        self,
+        job: JobName,
+        *,
+        local_port: int | None = None,
+        host: str = _LOOPBACK,
+        on_error: sdk.forwarding.OnError | None = None,
     ) -> AsyncIterator[str]:
         """Serve the Jupyter of a `session` on this machine while the block lasts. Gives its address, token and all."""
-        found, listener = await self._find(job), Listener(host, local_port, on_error)
-        async with sessions.forward_jupyter(self._kube, found, listener) as url:
+        found, listener = await self._find(job), sdk.forwarding.Listener(host, local_port, on_error)
+        async with sdk.sessions.forward_jupyter(self._kube, found, listener) as url:
             yield url
 
-    async def usage(self, *, all_namespaces: bool = False) -> builtins.list[UsageInfo]:
+    async def usage(self, *, all_namespaces: bool = False) -> builtins.list[sdk.UsageInfo]:
         """Each job that has not ended, and each other pod that holds cards, with its cards and their use."""
-        return await list_usage(self._kube, Sieve(self.namespace, all_namespaces=all_namespaces))
+        return await sdk.usage.list_usage(self._kube, Sieve(self.namespace, all_namespaces=all_namespaces))
 
-    async def data(self, *, all_namespaces: bool = False) -> builtins.list[DataInfo]:
-        return await list_data(self._kube, None if all_namespaces else self.namespace)
+    async def data(self, *, all_namespaces: bool = False) -> builtins.list[sdk.DataInfo]:
+        return await sdk.data.list_data(self._kube, None if all_namespaces else self.namespace)
 
     async def whoami(self) -> Identity:
         return await identify(self._kube, self.namespace)
 
-    async def names(self, things: Things) -> builtins.list[str]:
-        return await list_names(self._kube, things, self.namespace)
+    async def names(self, things: sdk.names.Things) -> builtins.list[str]:
+        return await sdk.names.list_names(self._kube, things, self.namespace)
 
-    async def nodes(self) -> builtins.list[NodeInfo]:
-        return await list_nodes(self._kube, self.namespace)
+    async def nodes(self) -> builtins.list[sdk.NodeInfo]:
+        return await sdk.nodes.list_nodes(self._kube, self.namespace)
 
-    async def faults(self, node: str | None = None, *, ended: bool = False) -> builtins.list[FaultInfo]:
+    async def faults(self, node: str | None = None, *, ended: bool = False) -> builtins.list[sdk.FaultInfo]:
         """Those that stand on the cards of one node, or of all. With `ended`, also the latest that have."""
-        return await list_faults(self._kube, node, ended=ended)
+        return await sdk.health.list_faults(self._kube, node, ended=ended)
 
     async def cordon_card(self, node: str, *cards: int | str, reason: str = "") -> builtins.list[int]:
         """Give the cards with these indices or IDs to no new pod. Returns their indices once that holds."""
-        return await order_cards(self._kube, node, cards, cordon=True, reason=reason)
+        return await sdk.health.order_cards(self._kube, node, cards, cordon=True, reason=reason)
 
     async def uncordon_card(self, node: str, *cards: int | str) -> builtins.list[int]:
         """Lift their cordon, and forget their faults. Those that the driver still shows come back."""
-        return await order_cards(self._kube, node, cards, cordon=False)
+        return await sdk.health.order_cards(self._kube, node, cards, cordon=False)
 
     async def _find(self, job: JobName) -> Found:
         if not isinstance(job, JobInfo):
@@ -323,14 +329,16 @@ class AsyncClient(QueueMethods):
         return builtins.list({each.stored.metadata.uid: each for each in found}.values())
 
     def _take_in(
-        self, manifests: Sequence[Manifest], code: Code | None, changes: JobSpec | None
-    ) -> builtins.list[Item]:
+        self, manifests: Sequence[sdk.intake.Manifest], code: sdk.intake.Code | None, changes: sdk.JobSpec | None
+    ) -> builtins.list[sdk.intake.Item]:
         chosen, default = self._chosen_namespace, self.default_namespace
-        return take_in(manifests, namespace=chosen, default_namespace=default, code=code, changes=changes)
+        return sdk.intake.take_in(manifests, namespace=chosen, default_namespace=default, code=code, changes=changes)
 
-    async def _copies(self, job: JobName, changes: JobSpec | None, *, failed: bool) -> builtins.list[Item]:
+    async def _copies(
+        self, job: JobName, changes: sdk.JobSpec | None, *, failed: bool
+    ) -> builtins.list[sdk.intake.Item]:
         found = await self._find_all(job)
-        return await steering.copies(self._kube, _name(job), found, changes or JobSpec(), failed=failed)
+        return await sdk.steering.copies(self._kube, _name(job), found, changes or sdk.JobSpec(), failed=failed)
 
 
 def _name(job: JobName) -> str:
