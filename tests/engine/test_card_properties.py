@@ -18,7 +18,13 @@ RINGS = ({0, 1, 2, 3}, {4, 5, 6, 7})
 
 def servers(rng):
     made = [
-        gpus(f"g{n}", rng.choice(["t4", "v100-32g"]), rng.choice([1, 2, 4]), tenants=rng.choice([1, 3, 10]))
+        gpus(
+            f"g{n}",
+            rng.choice(["t4", "v100-32g"]),
+            rng.choice([1, 2, 4]),
+            tenants=rng.choice([1, 3, 10]),
+            compute=rng.choice([100, 100, 80]),
+        )
         for n in range(4)
     ]
     made += [npus(f"n{n}") for n in range(3)]
@@ -73,7 +79,7 @@ def check_cards(cards, running):
             assert len(grants) == 1 or all(grant.memory_mib and grant.compute < 100 for grant in grants)
             assert len(grants) <= card.tenants
             assert sum(grant.memory_mib for grant in grants) <= card.memory_mib - card.reserved_mib
-            assert sum(grant.compute for grant in grants) <= 100
+            assert sum(grant.compute for grant in grants) <= card.compute
 
 
 def check_rules(cluster, cards, running):

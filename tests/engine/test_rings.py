@@ -1,8 +1,12 @@
 """Cards chosen by their wiring: closeness, and the hard rules of a layout."""
 
+import random
+from itertools import combinations
+
 import pytest
 from msgspec.structs import replace
 
+from drover.agent.ascend.servers import SERVERS
 from drover.engine.cycle import schedule
 from drover.model.topology import Layout, Split
 from tests.engine.builders import GPU, where, why
@@ -97,3 +101,34 @@ def test_a_layout_may_keep_the_pods_of_a_job_on_different_nodes_even_later_ones(
     assert where(schedule(cluster)) == {"x-2": where(plan)["x-0"]}
     add(cluster, replace(members[1], group=""))
     assert schedule(cluster).placements
+
+
+def obeys(server, indices, *, distributed):
+    """The rules of Huawei's documentation, written again without the tables."""
+    count = len(indices)
+    if server == "module":
+        return count == 8 or (count in (1, 2, 4) and len({index // 4 for index in indices}) == 1)
+    if server == "module-910b-16":
+        low, high = {index for index in indices if index < 8}, {index - 8 for index in indices if index >= 8}
+        return not (low and high) if count <= 8 else len(low) == len(high) and (distributed or low == high)
+    return all(index ^ 1 in indices for index in indices) or (count == 1 and not distributed)
+
+
+@pytest.mark.parametrize(("server", "size"), [("module", 8), ("module-910b-16", 16), ("module-a3-16", 16)])
+def test_no_placement_on_huaweis_servers_breaks_a_rule_and_none_that_keeps_them_is_missed(server, size):
+    rng, placed = random.Random(server), 0
+    for _ in range(60):
+        busy = rng.sample(range(size), rng.choice([0, 1, 2, size // 2, size - 3]))
+        free = [index for index in range(size) if index not in busy]
+        count, pods = rng.choice([1, 2, 3, 4, rng.randint(1, size)]), rng.choice([1, 2])
+        servers = [npus(name, SERVERS[server], count=size).holding(*busy) for name in "ab"[:pods]]
+        plan = schedule(cluster_with(servers, job("x", pods, {NPU: count})))
+        assert bool(plan.placements) == any(
+            obeys(server, each, distributed=pods > 1) for each in combinations(free, count)
+        )
+        for placement in plan.placements:
+            indices = {grant.index for grant in placement.cards["c0"]}
+            assert len(indices.intersection(free)) == count
+            assert obeys(server, indices, distributed=pods > 1)
+            placed += 1
+    assert placed > 20

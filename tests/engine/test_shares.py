@@ -123,6 +123,13 @@ def test_which_cards_a_pod_gets(servers, earlier, pod, cards):
             "fit the cluster.",
         ),
         (
+            [gpus("a", compute=80)],
+            [],
+            asking("x", share(1024, 90)),
+            "NeverFits: Needs 1 GiB and 90% compute on 1 card; no card lets shares book more than 80%. "
+            "With 80% compute it would fit the cluster.",
+        ),
+        (
             [gpus("a", tenants=1)],
             [],
             asking("x", share(1024)),

@@ -1,20 +1,17 @@
 """`drover agent`"""
 
 import re
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import click
 
-from drover.cli.serving import F, serve, server_options
-from drover.model.cards import ALL, GIB
+from drover.cli.serving import serve, server_options
+from drover.cli.sharing import MEMORY_UNITS, is_verbose, policy_of, sharing_options
 from drover.model.faults import Level
 from drover.objects.gputypes import read_gpu_types
 
 PROBE_PORT = 8080
-_MEMORY_UNITS = {"GiB": GIB, "MiB": 1}
-_DETAILED = 4  # Kubernetes' components log their decisions from this level.
 _MOST_XID = 999
 
 
@@ -23,12 +20,6 @@ def _on_node(_: click.Context, __: click.Parameter, value: str | tuple[str, ...]
         if not path.startswith("/") or path.startswith("//"):
             raise click.BadParameter(f"{path!r} is not an absolute path on the node.")
     return value
-
-
-def _variable(_: click.Context, __: click.Parameter, name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
-        raise click.BadParameter(f"{name[:80]!r} is not the name of an environment variable.")
-    return name
 
 
 def _xid_levels(_: click.Context, __: click.Parameter, rules: tuple[str, ...]) -> dict[int, Level]:
@@ -44,12 +35,6 @@ def _xid_levels(_: click.Context, __: click.Parameter, rules: tuple[str, ...]) -
             )
         levels |= dict.fromkeys(xids, by_name[found[3]])
     return levels
-
-
-def _switch(name: str, text: str, *, default: bool) -> Callable[[F], F]:
-    """As Go's programs take one: `--mps` or `--mps=false`."""
-    options: dict[str, Any] = {"is_flag": False, "flag_value": "true", "default": str(default).lower()}
-    return click.option(name, type=click.BOOL, show_default=True, help=text, **options)
 
 
 @click.command("agent")
@@ -79,7 +64,6 @@ def _switch(name: str, text: str, *, default: bool) -> Callable[[F], F]:
     callback=_on_node,
     help="The kubelet's serving certificate on the node, for when the cluster's CA did not sign it.",
 )
-@click.option("--gpu-type", default="", metavar="MODEL,...", help="Serve only these models of NVIDIA's cards.")
 @click.option(
     "--tenants",
     type=click.IntRange(1, 100),
@@ -88,52 +72,14 @@ def _switch(name: str, text: str, *, default: bool) -> Callable[[F], F]:
     help="The most containers on one card. With 1, cards are only given whole.",
 )
 @click.option(
-    "--core",
-    type=click.IntRange(1, ALL),
-    default=ALL,
-    show_default=True,
-    help="The percentage of each card's compute that shares may book.",
-)
-@click.option(
-    "--memory-unit",
-    type=click.Choice(list(_MEMORY_UNITS), case_sensitive=False),
-    default="GiB",
-    show_default=True,
-    help="Of Baidu's and Aliyun's resources for memory.",
-)
-@_switch("--mps", "Cap the compute of shares with NVIDIA's MPS.", default=False)
-@click.option(
-    "--mem-quota-env-name",
-    default="GPU_MEMORY",
-    show_default=True,
-    metavar="NAME",
-    callback=_variable,
-    help="The variable that tells a container its share of memory.",
-)
-@click.option(
-    "--compute-quota-env-name",
-    default="GPU_COMPUTATION",
-    show_default=True,
-    metavar="NAME",
-    callback=_variable,
-    help="The variable that tells a container its share of compute.",
-)
-@click.option(
-    "--policy-config-file",
-    type=click.File("rb"),
-    help="A kube-scheduler's configuration. Shares are offered only under the names that its extender manages.",
-)
-@click.option(
     "--overuse-seconds",
     type=click.IntRange(0),
     default=30,
     show_default=True,
     help="Evict a pod that stays over its share for this long. With 0, only warn.",
 )
-@_switch("--health-check", "Watch for the faults that drivers report.", default=True)
 @click.option("--xid", multiple=True, metavar="N[-M]=LEVEL", callback=_xid_levels, help="Change the table of Xids.")
-@_switch("--logtostderr", "Changes nothing: the log always goes there.", default=True)
-@click.option("--v", "level", type=click.IntRange(0), default=0, help=f"From {_DETAILED} up, the same as --verbose.")
+@sharing_options
 @server_options
 def command(policy_config_file: BinaryIO | None, **flags: Any) -> None:
     """Serve this node's cards to the kubelet, and give each container its own.
@@ -146,6 +92,7 @@ def command(policy_config_file: BinaryIO | None, **flags: Any) -> None:
     from drover.agent.settings import Settings, Sharing
     from drover.agent.vendor import Host
 
+    managed = policy_of(policy_config_file).resources if policy_config_file else ()
     settings = Settings(
         node=flags["node"],
         host=Host(flags["host_root"]),
@@ -158,19 +105,12 @@ def command(policy_config_file: BinaryIO | None, **flags: Any) -> None:
         sharing=Sharing(
             tenants=flags["tenants"],
             compute=flags["core"],
-            memory_unit_mib=_MEMORY_UNITS[flags["memory_unit"]],
+            memory_unit_mib=MEMORY_UNITS[flags["memory_unit"]],
             mps=flags["mps"],
             memory_variable=flags["mem_quota_env_name"],
             compute_variable=flags["compute_quota_env_name"],
-            resources=_managed(policy_config_file) if policy_config_file else None,
+            resources=frozenset(managed) or None,
             patience_seconds=flags["overuse_seconds"],
         ),
     )
-    verbose = flags["verbose"] or flags["level"] >= _DETAILED
-    serve(lambda client: run_agent(client, settings), kubeconfig=flags["kubeconfig"], verbose=verbose)
-
-
-def _managed(file: BinaryIO) -> frozenset[str] | None:
-    from drover.objects.policyfile import MOST_BYTES, read_policy
-
-    return frozenset(read_policy(file.read(MOST_BYTES + 1), file.name).resources) or None
+    serve(lambda client: run_agent(client, settings), kubeconfig=flags["kubeconfig"], verbose=is_verbose(flags))

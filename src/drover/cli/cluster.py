@@ -39,7 +39,12 @@ def command() -> None:
 )
 @click.option("--offline/--online", default=None, help="Whether to cut the cluster off from every other network.")
 @click.option("--set", "values", multiple=True, metavar="KEY=VALUE", help="Set a value of Drover's chart.")
-def up(nodes: tuple[str, ...], offline: bool | None, values: tuple[str, ...]) -> None:
+@click.option(
+    "--extender/--no-extender",
+    default=None,
+    help="Leave pods that name no scheduler to Kubernetes' own, with `drover extender` beside it.",
+)
+def up(nodes: tuple[str, ...], offline: bool | None, extender: bool | None, values: tuple[str, ...]) -> None:
     """Start or resume the cluster, and return when it serves.
 
     A flag that is left out keeps the value that it had at the last start.
@@ -53,7 +58,7 @@ def up(nodes: tuple[str, ...], offline: bool | None, values: tuple[str, ...]) ->
     home = _home()
     from drover.local import start
 
-    started = start.up(home, nodes, offline, values, _report)
+    started = start.up(home, nodes, offline, values, _report, extend=extender)
     click.echo(
         f"The cluster is up, after {time.monotonic() - began:.0f} s." if started else "The cluster is already up."
     )

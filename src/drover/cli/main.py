@@ -53,11 +53,12 @@ SECTIONS = {
     "Components (the chart runs these)": {
         "operator": "Turn jobs into pods, and keep their status.",
         "scheduler": "Place gangs of pods on nodes and cards.",
+        "extender": "Let Kubernetes' own scheduler place shares of cards.",
         "agent": "Serve this node's cards to the kubelet.",
     },
 }
 IN_PODS = ("reach", "fetch", "relay", "ranktable")  # Run by the containers that Drover adds to jobs, and not listed.
-EXTRAS = {"cluster": "local", "operator": "server", "scheduler": "server", "agent": "server"}
+EXTRAS = {"cluster": "local", "operator": "server", "scheduler": "server", "extender": "server", "agent": "server"}
 _ALIASES = {"ls": "list", "log": "logs", "describe": "get"}
 
 

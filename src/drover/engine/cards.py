@@ -134,7 +134,7 @@ class _Search:
             if card.id not in known:
                 given = tuple(any(grant.id == card.id for grant in each) for each in grants.values())
                 admitted = tuple(demand.admits(card) for demand in self._demands)
-                traits = (self._use.get(card.id), card.shareable_mib, card.tenants, given, admitted)
+                traits = (self._use.get(card.id), card.shareable_mib, card.compute, card.tenants, given, admitted)
                 known[card.id] = kinds.setdefault(traits, len(kinds))
             return known[card.id]
 

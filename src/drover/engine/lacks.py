@@ -183,6 +183,8 @@ class _Survey:
             return f"no card may be shared{where}", False
         if not (shareable & (shelves.size >= shelves.asked)).any():
             return f"the largest{where} has {memory(shelves.size[shareable].max(), up=False)} to share", False
+        if self._supply.emptied and (most := shelves.compute[shareable].max()) < demand.compute:
+            return f"no card{where} lets shares book more than {most}%", False
         if self._supply.emptied:
             few = able.max() < demand.count
             has = f"no node has more than {able.max()}" if few else f"even on empty cards only {_such_pods(self._room)}"

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drover.engine.host import Host
-from drover.model.cards import ALL, IDLE, Card, Demand, Load, Use
+from drover.model.cards import IDLE, Card, Demand, Load, Use
 from drover.model.topology import Layout, Topology, topology_of
 
 Numbers = NDArray[np.intp]
@@ -137,9 +137,11 @@ class Stock:
     def shelves(self, demand: Demand, numbers: Numbers) -> Shelves:
         """The demand must not name cards by ID."""
         kinds, memory, compute, tenants = self._table[numbers].transpose(1, 0, 2)
-        suits, degraded, size, asked, most = self._traits_for(demand)[:, kinds]
+        suits, degraded, size, asked, bookable, most = self._traits_for(demand)[:, kinds]
         idle, whole = tenants == 0, tenants == _TAKEN_WHOLE
-        return Shelves(suits > 0, idle, whole, degraded > 0, size, asked, size - memory, ALL - compute, most - tenants)
+        return Shelves(
+            suits > 0, idle, whole, degraded > 0, size, asked, size - memory, bookable - compute, most - tenants
+        )
 
     def _traits_for(self, demand: Demand) -> Numbers:
         known = self._traits.get(demand)
@@ -147,7 +149,14 @@ class Stock:
             if len(self._traits) >= _SPARE_STATES:
                 self._traits.clear()
             traits = [
-                (demand.admits(c), bool(c.degraded), c.shareable_mib, demand.load_on(c).memory_mib, c.tenants)
+                (
+                    demand.admits(c),
+                    bool(c.degraded),
+                    c.shareable_mib,
+                    demand.load_on(c).memory_mib,
+                    c.compute,
+                    c.tenants,
+                )
                 for c in self._kinds
             ]
             known = self._traits[demand] = np.array(traits, np.intp).T
@@ -187,7 +196,7 @@ class Stock:
 
     def _kind(self, card: Card) -> int:
         """Cards of one kind differ in nothing that a demand can ask for but their IDs."""
-        sharing = card.memory_mib, card.tenants, card.reserved_mib, card.memory_unit_mib
+        sharing = card.memory_mib, card.tenants, card.compute, card.reserved_mib, card.memory_unit_mib
         health = card.healthy, bool(card.network_fault), bool(card.degraded)
         number = self._kind_numbers.setdefault(
             (card.resource, card.model, card.product, sharing, health), len(self._kinds)

@@ -112,10 +112,10 @@ def copies(demand: Demand, shelves: Shelves) -> Numbers:
     if not demand.shared:
         return (shelves.suits & shelves.idle).astype(np.intp)
     times = np.minimum(shelves.memory // np.maximum(shelves.asked, 1), shelves.tenants)
+    if demand.compute:
+        times = np.minimum(times, shelves.compute // demand.compute)
     if demand.compute == ALL:
         times = np.minimum(times, shelves.idle)
-    elif demand.compute:
-        times = np.minimum(times, shelves.compute // demand.compute)
     held: Numbers = np.maximum(times, 0) * (shelves.suits & (shelves.compute > 0))
     return held
 
@@ -177,7 +177,9 @@ def _appraise(
     given = [card for card in cards if card.id in taken]
     after = {card.id: use.get(card.id, IDLE) + taken[card.id] for card in given}
     left = {
-        c.id: c.shareable_mib - load.memory_mib for c in given if not (load := after[c.id]).whole and load.compute < ALL
+        c.id: c.shareable_mib - load.memory_mib
+        for c in given
+        if not (load := after[c.id]).whole and load.compute < c.compute
     }
     penalty = _DEGRADED * any(card.degraded for card in given) + _EMPTIEST * max(
         (left.get(card.id, 0) / max(1, card.shareable_mib) for card in given), default=0

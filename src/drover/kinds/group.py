@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import Any
 
+from drover.kinds import nearness
 from drover.kinds.addons import terms
 from drover.kinds.kind import Child, Kind
 from drover.model.job import Job, Role
@@ -21,6 +22,7 @@ def pod_group(kind: Kind[Any], job: Job[Any]) -> Child:
         "minResources": dict(gang.least_resources) or _least_resources(job),
         "queue": asked.queue,
         "priorityClassName": asked.priority_class,
+        **nearness.group_fields(job),
     }
     fields: Json = {"spec": {name: value for name, value in spec.items() if value}}
     if annotations := terms.write(asked):

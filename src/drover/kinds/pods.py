@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from drover.kinds import addons, podspec
+from drover.kinds import addons, nearness, podspec
 from drover.kinds.ascend import conventions
 from drover.kinds.kind import Kind, Site
 from drover.model.job import Job, Replica, RestartPolicy
@@ -42,6 +42,7 @@ def build_pod(kind: Kind[Any], job: Job[Any], replica: Replica, progress: Progre
     addons.shape_pod(job, replica, pod, progress, site)
     kind.shape_pod(job, replica, pod, site)
     conventions.shape_pod(job, replica, pod, site)
+    nearness.shape_pod(job, replica, pod)
     podspec.add_env([podspec.container_named(pod, role.container)], {"DROVER_ATTEMPT": attempt})
     return pod
 

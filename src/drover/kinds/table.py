@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from drover.kinds import addons
+from drover.kinds import addons, nearness
 from drover.kinds.ascend import conventions
 from drover.kinds.ascend.job import AscendJob
 from drover.kinds.jax import JAXJob
@@ -43,6 +43,6 @@ def spellings_of(kind: Kind[Any]) -> tuple[str, ...]:
 
 def read_job(kind: Kind[Any], stored: JobObject, *, strict: bool = False) -> Job[Any]:
     """Raises InvalidField, for the job's `drover.dev/` annotations as well as its spec."""
-    job = conventions.adopt(kind.read(stored, strict=strict))
+    job = nearness.adopt(conventions.adopt(kind.read(stored, strict=strict)))
     addons.check(job)
     return job

@@ -27,12 +27,14 @@ class Settings(msgspec.Struct, frozen=True):
     offline: bool = False
     values: tuple[str, ...] = ()
     port: int = 0
+    extender: bool = False
 
     @property
     def flags(self) -> str:
         nodes = (f"--node {node}" for node in self.nodes)
         values = (f"--set {shlex.quote(value)}" for value in self.values)
-        return " ".join(("--offline" if self.offline else "--online", *nodes, *values))
+        extender = ["--extender"] if self.extender else []
+        return " ".join(("--offline" if self.offline else "--online", *extender, *nodes, *values))
 
 
 class _Versioned(msgspec.Struct):

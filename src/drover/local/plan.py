@@ -39,6 +39,7 @@ class Plan(msgspec.Struct, frozen=True):
     started: datetime
     listener: int
     """The descriptor of a socket on the host's loopback, for the API server."""
+    scheduler_flags: tuple[str, ...] = ()
 
     @classmethod
     def load(cls, home: Home) -> "Plan":

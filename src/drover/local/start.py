@@ -16,6 +16,7 @@ from drover.kube.config import load_config
 from drover.local import (
     control_plane,
     exec_helper,
+    extender,
     hardware,
     host_image,
     identity,
@@ -36,7 +37,15 @@ MOST_NODES = 32
 Report = Callable[[str], None]
 
 
-def up(home: Home, nodes: Sequence[str], offline: bool | None, values: Sequence[str], report: Report) -> bool:
+def up(
+    home: Home,
+    nodes: Sequence[str],
+    offline: bool | None,
+    values: Sequence[str],
+    report: Report,
+    *,
+    extend: bool | None = None,
+) -> bool:
     """Return when the cluster serves: False if it was running already. A flag not given keeps its stored value."""
     if len(nodes) > MOST_NODES:
         raise InvalidInput(f"{len(nodes)} nodes are too many.", f"A local cluster has at most {MOST_NODES}.")
@@ -51,6 +60,7 @@ def up(home: Home, nodes: Sequence[str], offline: bool | None, values: Sequence[
             nodes=tuple(nodes) or stored.nodes or DEFAULT_NODES,
             offline=stored.offline if offline is None else offline,
             values=tuple(values) or stored.values,
+            extender=stored.extender if extend is None else extend,
         )
         if not home.kept.exists():
             sandbox.stop(home)  # an abandoned start, which may not have noticed yet
@@ -77,7 +87,7 @@ def _start(home: Home, settings: Settings, report: Report) -> None:
     environment = host_image.find_environment(programs.fetch_rsync(report))
     shutil.rmtree(home.run)
     home.run.mkdir()
-    Release(home, fetched, settings.values).check()
+    Release(home, fetched, _values(settings)).check()
 
     with relay.listen(settings.port) as listener:
         settings = msgspec.structs.replace(settings, port=listener.getsockname()[1])
@@ -88,6 +98,10 @@ def _start(home: Home, settings: Settings, report: Report) -> None:
             asyncio.run(_finish(home, plan, settings, report))
             home.save(settings)
             home.kept.touch()
+
+
+def _values(settings: Settings) -> tuple[str, ...]:
+    return (*(extender.VALUES if settings.extender else ()), *settings.values)
 
 
 def _prepare(
@@ -106,9 +120,12 @@ def _prepare(
         boot_id=str(uuid.uuid4()),
         started=datetime.now(UTC).replace(microsecond=0),
         listener=listener.fileno(),
+        scheduler_flags=(f"--config={extender.CONFIGURATION}",) if settings.extender else (),
     )
     plan.save(home)
     control_plane.issue_credentials(home, settings.port)
+    if settings.extender:
+        extender.configure_scheduler(home)
     for name in ("kubectl", "helm"):
         (home.bin / name).unlink(missing_ok=True)
         (home.bin / name).symlink_to(fetched.find(name))
@@ -128,7 +145,7 @@ def _fit_node(home: Home, number: int, spec: hardware.NodeSpec) -> NodePlan:
 
 async def _finish(home: Home, plan: Plan, settings: Settings, report: Report) -> None:
     resources = {node.name: hardware.parse_node(node.hardware).resources for node in plan.nodes}
-    release = Release(home, plan.programs, settings.values)
+    release = Release(home, plan.programs, _values(settings))
     async with Client(load_config(home.kubeconfig)) as client:
         if not release.is_current():
             report("Installing Drover's chart")

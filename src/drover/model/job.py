@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from drover.model.network import Nearness, Subgroups
+
 Spec_co = TypeVar("Spec_co", covariant=True)
 
 
@@ -149,6 +151,8 @@ class GangPolicy:
     queue: str = ""
     priority_class: str = ""
     least_resources: Mapping[str, str | int] = field(default_factory=dict)
+    nearness: Nearness | None = None
+    subgroups: tuple[Subgroups, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

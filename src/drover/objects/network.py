@@ -5,13 +5,14 @@ from typing import Literal
 from msgspec import field
 
 from drover.model.network import HyperNode, Nearness, Subgroups
-from drover.objects.meta import Meta, Wire
+from drover.objects.meta import Json, Meta, Wire
 from drover.objects.podspec import LabelSelector
+from drover.objects.schema import Count
 
 
 class NetworkTopology(Wire):
     mode: Literal["hard", "soft"] = "hard"
-    highest_tier_allowed: int | None = None
+    highest_tier_allowed: Count | None = None
     highest_tier_name: str = ""
 
     def read(self) -> Nearness:
@@ -76,3 +77,22 @@ class HyperNodeObject(Wire):
             children=tuple(each.exact_match.name for each in children if each.exact_match),
             child_patterns=tuple(each.regex_match.pattern for each in children if each.regex_match),
         )
+
+
+def write_nearness(nearness: Nearness) -> Json:
+    limit = {"highestTierAllowed": nearness.tier, "highestTierName": nearness.tier_name or None}
+    return {"mode": "hard" if nearness.hard else "soft"} | {
+        key: each for key, each in limit.items() if each is not None
+    }
+
+
+def write_subgroups(policy: Subgroups) -> Json:
+    written: Json = {
+        "name": policy.name,
+        "subGroupSize": policy.size,
+        "minSubGroups": policy.least,
+        "matchLabelKeys": list(policy.keys),
+        "networkTopology": write_nearness(policy.nearness),
+    }
+    expressions = [{"key": each.key, "operator": each.operator, "values": list(each.values)} for each in policy.labels]
+    return {**written, "labelSelector": {"matchExpressions": expressions}} if expressions else written

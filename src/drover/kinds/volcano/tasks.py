@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from drover.kinds.templates import MOST_REPLICAS, check_template
+from drover.kinds.volcano.partitions import read_nearness, read_partitions
 from drover.kinds.volcano.policies import read_rules
 from drover.kinds.volcano.spec import Task, VolcanoSpec
 from drover.model.job import Action, Event, GangPolicy, Goal, Prerequisite, RestartPolicy, Role
@@ -51,7 +52,14 @@ def read_gang(spec: VolcanoSpec, roles: Mapping[str, Role]) -> GangPolicy:
     by_role = {name: count for name, count in _least_by_task(spec, roles).items() if name in first}
     later = sum(_least_by_task(spec, roles).values()) - sum(by_role.values())
     least = max(min(quorum(spec) - later, sum(role.replicas for role in first.values())), 1)
-    return GangPolicy(least=least, least_by_role=by_role, queue=spec.queue, priority_class=spec.priority_class_name)
+    return GangPolicy(
+        least=least,
+        least_by_role=by_role,
+        queue=spec.queue,
+        priority_class=spec.priority_class_name,
+        nearness=read_nearness(spec.network_topology, ("spec",)),
+        subgroups=read_partitions(spec, first),
+    )
 
 
 def read_goals(spec: VolcanoSpec, roles: Mapping[str, Role]) -> tuple[Goal, ...]:
@@ -109,7 +117,14 @@ def _prerequisite(task: Task, tasks: Mapping[str, Task], path: Path) -> Prerequi
 
 
 def _least(task: Task) -> int:
-    return task.replicas if task.min_available is None else task.min_available
+    if task.min_available is not None:
+        return task.min_available
+    policy = task.partition_policy
+    return (
+        min(task.replicas, policy.min_partitions * policy.partition_size)
+        if policy and policy.min_partitions
+        else task.replicas
+    )
 
 
 def _least_by_task(spec: VolcanoSpec, roles: Mapping[str, Role]) -> dict[str, int]:
