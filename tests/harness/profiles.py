@@ -11,7 +11,7 @@ PROFILES = {
     "shares": ["--node=t4:1", "--node=v100-32g:8", "--node=a100-80g-mig:3", "--set=agent.overuseSeconds=5"],
     "ascend": ["--node=ascend910b", "--node=ascend910b", "--node=t4:1"],
     "ascend-16": ["--node=ascend910b:16", "--node=ascend910b:16"],
-    "extender": ["--extender", "--node=t4:1", "--node=v100-32g:8"],
+    "extender": ["--extender", "--node=t4:1", "--node=v100-32g:8", "--node=a100-80g:1"],
 }
 
 
