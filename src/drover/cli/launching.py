@@ -9,7 +9,9 @@ import click
 
 from drover.cli import following
 from drover.cli.flags import F
-from drover.cli.output import note, output_option, plain, print_data
+from drover.cli.outlook import print_previews
+from drover.cli.output import complain, note, output_option, plain, print_data
+from drover.errors import TimedOut
 from drover.sdk import AsyncClient, JobInfo, JobSpec, LogLine, fold_sweeps
 from drover.sdk.intake import Manifest
 
@@ -48,9 +50,11 @@ def undone_if_stopped() -> Iterator[None]:
 
 
 async def preview(client: AsyncClient, manifests: Sequence[Manifest], changes: JobSpec | None) -> int:
-    for warning in await client.check(*manifests, changes=changes):
-        note(f"warning: {plain(warning)}")
-    note("The cluster would accept it. Nothing was created.")
+    try:
+        print_previews(await client.preview(*manifests, changes=changes))
+    except TimedOut as error:  # As where only the operator is installed.
+        complain(error)
+        click.echo("The cluster would accept it. When it would start is not known.")
     return 0
 
 
