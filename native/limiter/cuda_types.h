@@ -19,6 +19,7 @@ typedef enum {
     CUDA_ERROR_NOT_FOUND = 500,
     CUDA_ERROR_NOT_READY = 600,
     CUDA_ERROR_NOT_SUPPORTED = 801,
+    CUDA_ERROR_MPS_CONNECTION_FAILED = 805,
 } CUresult;
 
 typedef int CUdevice;

@@ -55,6 +55,7 @@ static const struct error {
     ERROR(CUDA_ERROR_NOT_FOUND, "named symbol not found"),
     ERROR(CUDA_ERROR_NOT_READY, "device not ready"),
     ERROR(CUDA_ERROR_NOT_SUPPORTED, "operation not supported"),
+    ERROR(CUDA_ERROR_MPS_CONNECTION_FAILED, "cannot reach the MPS daemon"),
 };
 
 static CUresult describe(CUresult code, const char **words, bool by_name)

@@ -8,3 +8,4 @@ _ROOT = _PACKAGE / "_bundled" if (_PACKAGE / "_bundled").is_dir() else _PACKAGE.
 CHART = _ROOT / "chart"
 NATIVE = _ROOT / "native"
 EXEC_HELPER = Path("/opt/drover/libexec/kubectl")  # Where Drover's image has native/kubectl, built.
+LIMITER = Path("/opt/drover/lib/libdrover-limiter.so")  # And native/limiter.

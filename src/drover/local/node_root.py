@@ -40,7 +40,8 @@ def enter(home: Home, plan: Plan, node: NodePlan) -> None:
     linux.bind_read_only(Images(home.images).prefixes, _inside(root, PREFIXES))
     for source, target in sorted((HIDDEN | node.mounts).items(), key=lambda mount: mount[1].count("/")):
         _make_room(root, Path(target))
-        linux.bind_read_only(Path(source), _inside(root, target))
+        bind = linux.bind if target in node.writable else linux.bind_read_only
+        bind(Path(source), _inside(root, target))
 
     stand_ins = {"/proc/sys/kernel/random/boot_id": {"": f"{plan.boot_id}\n"}}
     if node.cpus and node.memory_gib:

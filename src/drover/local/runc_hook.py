@@ -36,7 +36,8 @@ def edit(spec: "Json", settings: "Json", bundle: str) -> None:
     sandbox = spec["annotations"]["io.kubernetes.cri.container-type"] == "sandbox"
     added = []
     if not sandbox:
-        added += [_bind(source, target) for source, target in settings["container_mounts"].items()]
+        for source, target in settings["container_mounts"].items():
+            added.append(_bind(source, target, "rw" if source in settings.get("writable", ()) else "ro"))
     if os.path.lexists(f"{bundle}/rootfs/{MARKER}"):
         added += [_bind(path, path) for path in settings["system"]] if sandbox else _host(spec, settings, bundle, added)
     theirs = spec["mounts"]
@@ -113,8 +114,8 @@ def _overlays(source: str, path: str, bundle: str, writable: list[str], mount_po
     return [{"type": "overlay", "source": "overlay", "destination": path, "options": options}]
 
 
-def _bind(source: str, target: str) -> "Json":
-    return {"type": "bind", "source": source, "destination": target, "options": ["rbind", "ro"]}
+def _bind(source: str, target: str, mode: str = "ro") -> "Json":
+    return {"type": "bind", "source": source, "destination": target, "options": ["rbind", mode]}
 
 
 def _yields(ours: "Json", theirs: "list[Json]") -> bool:

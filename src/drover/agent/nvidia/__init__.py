@@ -12,10 +12,21 @@ from drover.agent.nvidia.chips import VENDOR, Chip, Part
 from drover.agent.nvidia.diagnosis import diagnose
 from drover.agent.nvidia.driver import Driver, find_driver
 from drover.agent.nvidia.labels import node_labels
+from drover.agent.nvidia.limiter import Limiter
 from drover.agent.nvidia.links import read_topologies
 from drover.agent.nvidia.session import Session
-from drover.agent.settings import Settings
-from drover.agent.vendor import Access, Discovery, DriverError, Process, Reading, Recipient, Record, Vendor
+from drover.agent.settings import STATE_FOLDER, Settings
+from drover.agent.vendor import (
+    Access,
+    Discovery,
+    DriverError,
+    Process,
+    Reading,
+    Recipient,
+    Record,
+    Surroundings,
+    Vendor,
+)
 from drover.errors import Misconfigured
 from drover.model.cards import Card
 from drover.model.faults import Fault
@@ -33,6 +44,7 @@ class Nvidia(Vendor):
         self._host = settings.host
         self._loaded: Driver | None = None
         self._session = Session(settings.sharing)
+        self._limiter = Limiter(settings.sharing, STATE_FOLDER / "pods", STATE_FOLDER / "mps")
         self._parts: dict[str, tuple[Chip, Part]] = {}  # By card ID. Replaced whole, since the event loop reads it.
         booted = re.search(r"^btime ([0-9]+)", self._read("/proc/stat"), re.MULTILINE)
         self._booted = datetime.fromtimestamp(int(booted[1]) if booted else 0, UTC)
@@ -60,13 +72,18 @@ class Nvidia(Vendor):
         return (name, "nvidia.sock") if pool == NVIDIA_GPU else (name,)
 
     def access(self, recipient: Recipient) -> Access:
-        if self._loaded is None:
-            raise DriverError("This node has no NVIDIA driver.")
-        devices = {f"/dev/{name}": path for name in _CONTROL_DEVICES if (path := self._loaded.device(name))}
+        driver = self._driver()
+        devices = {f"/dev/{name}": path for name in _CONTROL_DEVICES if (path := driver.device(name))}
         for card in recipient.cards:
-            devices.update(self._devices(self._loaded, card))
+            devices.update(self._devices(driver, card))
         # CUDA images set this to `all`, which NVIDIA's runtime would obey on a node that has it.
-        return Access(devices, self._loaded.files(), {"NVIDIA_VISIBLE_DEVICES": "void"})
+        return self._limiter.access(recipient, Access(devices, driver.files(), {"NVIDIA_VISIBLE_DEVICES": "void"}))
+
+    async def prepare(self, recipient: Recipient) -> None:
+        await self._limiter.prepare(recipient, self._driver())
+
+    async def run(self, surroundings: Surroundings) -> None:
+        await self._limiter.run(self._driver)
 
     def examine(self, record: Record, now: datetime) -> Iterable[Fault]:
         told = self._session.symptoms(now)
@@ -84,6 +101,11 @@ class Nvidia(Vendor):
             if part.card.id == card.id
             for each in sensors.read_processes(part)
         ]
+
+    def _driver(self) -> Driver:
+        if self._loaded is None:
+            raise DriverError("This node has no NVIDIA driver.")
+        return self._loaded
 
     def _load_driver(self) -> bool:
         driver = find_driver(self._host, self._settings.nvidia_driver_roots)

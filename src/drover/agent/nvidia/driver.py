@@ -57,10 +57,13 @@ class Driver:
             if self._is_file(source := self.libraries / f"{name}.so.{self.version}")
             for folder in _CONTAINER_FOLDERS
         }
-        programs = (self.root / folder / "nvidia-smi" for folder in _PROGRAM_FOLDERS)
-        if program := next(filter(self._is_file, programs), None):
-            files["/usr/bin/nvidia-smi"] = str(program)
+        if program := self.program("nvidia-smi"):
+            files["/usr/bin/nvidia-smi"] = program
         return files
+
+    def program(self, name: str) -> str | None:
+        paths = (self.root / folder / name for folder in _PROGRAM_FOLDERS)
+        return next((str(path) for path in paths if self._is_file(path)), None)
 
     def device(self, name: str) -> str | None:
         """A driver container makes device nodes in its own /dev."""

@@ -17,6 +17,9 @@ class Hardware(Struct, frozen=True, kw_only=True):
     container_mounts: dict[Path, Path] = field(default_factory=dict)
     """A folder on the node -> where it appears in every container, as a kernel driver is there for all."""
 
+    writable: tuple[Path, ...] = ()
+    """Those of these folders, by their place on the node, that are not mounted read-only."""
+
 
 class Model(Protocol):
     @property

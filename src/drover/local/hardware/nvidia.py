@@ -94,6 +94,7 @@ def simulate(model_name: str, count: int, node_name: str, folder: Path, cache: P
         mounts={driver: DRIVER_ROOT, kernel: KERNEL, activity: ACTIVITY},
         devices={_DEV / name: _DEV / "null" for name in names},
         container_mounts={KERNEL: KERNEL, ACTIVITY: ACTIVITY},
+        writable=(ACTIVITY,),
     )
 
 
