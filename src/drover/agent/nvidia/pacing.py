@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from drover.model.cards import ALL
 
-_FIRST_COST = 0.002  # Dear, since kernels that are already queued cannot be taken back.
+_FIRST_COST = 0.02  # Dear, since kernels that are already queued cannot be taken back.
 _DEAREST = 1.0  # The limiter charges no launch more than this, however long its kernels.
 _MEMORY = 0.7  # How much of its weight the cost keeps from one reading to the next.
 _LEAST_WEIGHT = 0.1
@@ -23,7 +23,7 @@ _MOST_DEBT = 30.0
 class Account:
     percent: int
     cost: float = _FIRST_COST  # Of one kernel, in time on the card.
-    weight: float = 1.0  # How many kernels that is known from.
+    weight: float = _LEAST_WEIGHT  # How many kernels that is known from.
     debt: float = 0.0  # How long the share must stand idle to earn what it has spent. Below 0 it is in credit.
 
     @property
