@@ -15,7 +15,7 @@ BESIDE_LINT := --no-print-directory --jobs 2 lint pytest
 # Without bytecode, each lane would rewrite every test module's assertions in each run.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help install demo test test-frameworks quick pytest lint bench crds lock clean
+.PHONY: help install demo test test-frameworks test-gpu quick pytest lint bench crds lock clean
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-16s %s\n", $$1, $$2}' Makefile
@@ -33,6 +33,11 @@ test: install ## Run every check, on real local clusters
 
 test-frameworks: install ## Train with TensorFlow, JAX and Paddle, which are too large for CI
 	$(BIN)/pytest tests/frameworks
+
+test-gpu: .venv/.dev ## Check the limiter on this machine's own NVIDIA cards, which must be idle
+	@[ -e /dev/nvidia0 ] || { echo 'This machine has no NVIDIA card: there is no /dev/nvidia0.' \
+	  'Check that nvidia-smi works here. `make test` runs the same checks on simulated cards.' >&2; exit 1; }
+	DROVER_TEST_REAL_CARDS=1 $(BIN)/pytest tests/cluster/test_limiter.py
 
 quick: .venv/.dev ## Run the checks that need no cluster, but for the slow ones
 	@$(MAKE) $(BESIDE_LINT) TESTS='--ignore tests/cluster -m "not slow"'

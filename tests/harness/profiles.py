@@ -1,5 +1,6 @@
 """The clusters that tests share. A module names one with `pytestmark = pytest.mark.profile("shares")`."""
 
+import os
 import shutil
 import tempfile
 
@@ -12,7 +13,9 @@ PROFILES = {
     "ascend": ["--node=ascend910b", "--node=ascend910b", "--node=t4:1"],
     "ascend-16": ["--node=ascend910b:16", "--node=ascend910b:16"],
     "extender": ["--extender", "--node=t4:1", "--node=v100-32g:8", "--node=a100-80g:1"],
+    "host": ["--node=host"],
 }
+REAL_CARDS = bool(os.environ.get("DROVER_TEST_REAL_CARDS"))  # `make test-gpu` sets it.
 
 
 def profile_of(node):

@@ -59,7 +59,12 @@ async def test_all_that_a_share_mounts_is_made_for_any_user(folder):
 
 @pytest.mark.parametrize(
     ("amount", "unit", "shown"),
-    [((4096, 20), 1024, ("4", "20")), ((10240, 0), 1024, ("10", "100")), ((1536, 5), 1024, ("1.5", "5")), ((3000, 5), 1, ("3000", "5"))],
+    [
+        ((4096, 20), 1024, ("4", "20")),
+        ((10240, 0), 1024, ("10", "100")),
+        ((1536, 5), 1024, ("1.5", "5")),
+        ((3000, 5), 1, ("3000", "5")),
+    ],
 )
 def test_the_share_is_in_the_environment_in_the_nodes_unit(folder, amount, unit, shown):
     shared = recipient(folder, amount, unit=unit)
@@ -82,7 +87,10 @@ async def test_the_driver_is_also_put_where_the_annotation_says(folder, given):
 @pytest.mark.parametrize(
     ("fields", "complaint"),
     [
-        *(({"annotation": bad}, "no folder for") for bad in ("lib", "/", "/a/../b", "/a\nspill", "/proc/1", "/a" * 600)),
+        *(
+            ({"annotation": bad}, "no folder for")
+            for bad in ("lib", "/", "/a/../b", "/a\nspill", "/proc/1", "/a" * 600)
+        ),
         ({"mounts": ("/etc/",)}, "mounts a volume at /etc/"),
         ({"mounts": ("/etc/ld.so.preload",)}, "would hide"),
     ],

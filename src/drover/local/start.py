@@ -20,6 +20,7 @@ from drover.local import (
     hardware,
     host_image,
     identity,
+    limiter,
     prerequisites,
     programs,
     readiness,
@@ -92,8 +93,9 @@ def _start(home: Home, settings: Settings, report: Report) -> None:
     with relay.listen(settings.port) as listener:
         settings = msgspec.structs.replace(settings, port=listener.getsockname()[1])
         plan = _prepare(home, settings, specs, fetched, environment, listener)
-        helper = exec_helper.image_files(programs.cache_folder() / "native", report)
-        Images(home.images).add_host_image(environment, helper)
+        built = programs.cache_folder() / "native"
+        native = exec_helper.image_files(built, report) | limiter.image_files(built, report)
+        Images(home.images).add_host_image(environment, native)
         with sandbox.starting(home, listener, report):
             asyncio.run(_finish(home, plan, settings, report))
             home.save(settings)
@@ -140,7 +142,8 @@ def _fit_node(home: Home, number: int, spec: hardware.NodeSpec) -> NodePlan:
         {str(key): str(value) for key, value in paths.items()}
         for paths in (fitted.mounts, fitted.devices, fitted.container_mounts)
     )
-    return NodePlan(number, str(spec), spec.cpus, spec.memory_gib, mounts, devices, container_mounts)
+    writable = tuple(map(str, fitted.writable))
+    return NodePlan(number, str(spec), spec.cpus, spec.memory_gib, mounts, devices, container_mounts, writable)
 
 
 async def _finish(home: Home, plan: Plan, settings: Settings, report: Report) -> None:
