@@ -1,4 +1,4 @@
-"""A simulated node with no cluster: a container is a process that has the limiter preloaded from a folder of its own."""
+"""A simulated node with no cluster: a container is a process with the limiter preloaded from a folder of its own."""
 
 import contextlib
 import itertools

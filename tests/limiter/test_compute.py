@@ -1,4 +1,4 @@
-"""A busy machine can only lower what a process gets, so these tests set ceilings. The benchmark has the exact figures."""
+"""A busy machine can only lower what a process gets, so these tests set ceilings. The benchmark has the figures."""
 
 import contextlib
 

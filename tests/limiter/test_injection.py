@@ -54,7 +54,7 @@ async def test_all_that_a_share_mounts_is_made_for_any_user(folder):
     assert ours[LIBRARY].read_bytes() == b"code"
     assert read_limits(ours[f"{INSIDE}/limits"]) == Limits((Share("GPU-0", 4096, 20), Share("GPU-1", 2048, 0)), True)
     assert {path.stat().st_mode & 0o777 for path in ours.values()} == {0o644}
-    assert [Path(source).stat().st_mode & 0o777 for source in access.writable.values()] == [0o666]
+    assert [path.stat().st_mode & 0o777 for path in map(Path, access.writable.values())] == [0o666]
 
 
 @pytest.mark.parametrize(

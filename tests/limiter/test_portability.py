@@ -58,7 +58,8 @@ def test_musl_and_static_programs_never_load_it(bench, tmp_path):
     unpacked = cached(f"test-musl-{debian.release()}", lambda folder: debian.unpack("musl", [], folder, print), print)
     musl = next(unpacked.glob("root/**/*-linux-musl/libc.so"))
     source = """
-        int open(const char *, int, ...); long read(int, void *, unsigned long), write(int, const void *, unsigned long);
+        int open(const char *, int, ...);
+        long read(int, void *, unsigned long), write(int, const void *, unsigned long);
         void _exit(int);
         void show(void) {
             static char text[4096];
