@@ -109,6 +109,23 @@ def test_wrong_flags(args, words):
     assert (done.exit_code, words in done.stderr) == (2, True), done.stderr
 
 
+@pytest.mark.parametrize(
+    ("right", "wrong", "words"),
+    [
+        (
+            'value: "1"',
+            "value: 1",
+            r"job.yaml:17: .*env\[0\].value must be text, but is a whole number.\nPut it in quotes",
+        ),
+        ("backoffLimit", "backofLimit", r"job.yaml:19: .*\nDid you mean backoffLimit\?"),
+    ],
+)
+def test_a_wrong_manifest_names_its_line_even_with_changes(project, right, wrong, words):
+    (project / "job.yaml").write_text(run("jax", "--image", "i", "-e", "A=1").stdout.replace(right, wrong))
+    with pytest.raises(InvalidInput, match=words):
+        run("-f", "../job.yaml", "--gpus", "2")
+
+
 def test_a_wrong_value_is_told_by_its_flag():
     with pytest.raises(InvalidInput, match=r"^--gpu-memory is '8', which"):
         run("pytorch", "--image", "i", "--gpu-memory", "8")

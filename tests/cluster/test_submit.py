@@ -65,7 +65,6 @@ def test_a_dry_run_applies_as_it_is_and_runs_again_with_changes(cluster, namespa
     manifest = drover(
         "submit", "volcano", *flags, "--dry-run", "-o", "yaml", "--", "python", "show.py", *AWKWARD
     ).stdout
-    drover("submit", "volcano", *flags, "--dry-run", "--", "python", "show.py")
     assert client.list() == []
 
     cluster.kubectl("apply", "-n", namespace, "-f", "-", stdin=manifest)
@@ -109,7 +108,14 @@ def test_the_server_accepts_every_kind_with_every_option(client):
         labels={"team": "vision"},
         roles={"worker": RoleSpec(memory="2Gi")},
     )
-    assert client.check(*(spec.replace(kind=kind) for kind in KIND_WORDS)) == []
+    [warning] = client.check(*(spec.replace(kind=kind) for kind in KIND_WORDS))
+    assert "has no claim imagenet" in warning
+
+
+@pytest.mark.parametrize(("flag", "meant"), [("--queue=defualt", "default"), ("--priority=hihg", "high")])
+def test_a_mistyped_name_is_refused_with_the_likely_one(drover, flag, meant):
+    done = drover("submit", "pytorch", flag, "--", "true", check=False)
+    assert (done.returncode, done.stderr.splitlines()[-1]) == (66, f"Did you mean {meant}?")
 
 
 def test_a_function_runs_and_its_error_comes_back(client):

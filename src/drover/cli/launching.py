@@ -1,9 +1,10 @@
 """What `submit` and `resubmit` share: how they can be stopped, and what they say of the jobs that they made."""
 
+import asyncio
 import contextlib
 import dataclasses
 import signal
-from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Sequence
 
 import click
 
@@ -14,6 +15,8 @@ from drover.cli.output import complain, note, output_option, plain, print_data
 from drover.errors import TimedOut
 from drover.sdk import AsyncClient, JobInfo, JobSpec, LogLine, fold_sweeps
 from drover.sdk.intake import Manifest
+
+_QUIET_SECONDS = 3
 
 
 def launch_options(command: F) -> F:
@@ -47,6 +50,16 @@ def undone_if_stopped() -> Iterator[None]:
     finally:
         for each, handler in before.items():
             signal.signal(each, handler)
+
+
+async def create(submitting: Awaitable[list[JobInfo]]) -> list[JobInfo]:
+    """A large upload or sweep takes a while, which must not pass in silence."""
+    news = asyncio.get_running_loop().call_later(_QUIET_SECONDS, note, "Still submitting. Ctrl-C takes it all back.")
+    try:
+        with undone_if_stopped():
+            return await submitting
+    finally:
+        news.cancel()
 
 
 async def preview(client: AsyncClient, manifests: Sequence[Manifest], changes: JobSpec | None) -> int:

@@ -46,6 +46,5 @@ async def command(
         if dry_run:
             copies = await client.copy_of(job, changes.replace(code=None, code_ref=None), failed=failed)
             return await launching.preview(client, copies, JobSpec(code=changes.code, code_ref=changes.code_ref))
-        with launching.undone_if_stopped():
-            jobs = await client.resubmit(job, changes, failed=failed)
+        jobs = await launching.create(client.resubmit(job, changes, failed=failed))
     return await launching.report(client, jobs, follow=follow, output=output)

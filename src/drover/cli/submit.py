@@ -62,8 +62,7 @@ def command(
     async def submit(client: AsyncClient) -> int:
         if dry_run:
             return await launching.preview(client, manifests, changes)
-        with launching.undone_if_stopped():
-            jobs = await client.submit(*manifests, changes=changes)
+        jobs = await launching.create(client.submit(*manifests, changes=changes))
         return await launching.report(client, jobs, follow=follow, output=output)
 
     with in_flags():

@@ -62,6 +62,10 @@ class JobInfo(Wire, kw_only=True):
     timeline: list[Moment] = field(default_factory=list)  # Likewise.
     warnings: list[str] = field(default_factory=list)  # Filled in by `submit` alone.
 
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """What a notebook shows."""
+        printer.text(f"<{self.kind} {self.namespace}/{self.name} {self.state}: {self.message}>")
+
     @property
     def cards_held(self) -> int:
         """By the replicas that are filled in."""

@@ -16,6 +16,7 @@ from drover.objects.resources import Resource
 from drover.sdk.intake import Item, not_a_job
 from drover.sdk.jobs import Found, JobInfo, describe, not_installed
 from drover.sdk.neighbours import check_neighbours, name_taken
+from drover.sdk.references import check_references
 from drover.sdk.rendering import split_off_uploads
 from drover.sdk.templates import judge_template
 from drover.sdk.uploads import Uploader
@@ -66,6 +67,7 @@ async def _rehearse(client: Client, items: Sequence[Item]) -> list[Resource]:
     for item, resource in zip(items, resources, strict=True):
         if not item.first or (item.namespace in coming and resource.namespaced):
             continue
+        await check_references(client, item)
         with _located(item):
             await _create(client, item, resource, _DRY_RUN)
         for role in item.job.roles.values() if item.job else ():

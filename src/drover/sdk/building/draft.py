@@ -11,6 +11,7 @@ from drover.kinds.mpi.spec import LAUNCHER, WORKER
 from drover.kinds.volcano.job import VolcanoJob
 from drover.objects.meta import Json
 from drover.objects.schema import suggestion
+from drover.sdk.building.cards import cards_of
 from drover.sdk.building.checks import InvalidSpec
 from drover.sdk.building.layouts import find_layout, word_of
 
@@ -35,6 +36,11 @@ class Draft(ABC):
 
     def count(self, role: str) -> int:
         return int(self.roles()[role].get("replicas", 1)) if role in self.roles() else 0
+
+    def workers(self) -> list[str]:
+        """The roles that train. A leader that has no cards beside workers that have some only coordinates."""
+        named = [name for name in (self.layout.leader, WORKER.lower()) if name in self.roles()] or list(self.roles())
+        return [name for name in named if cards_of(self.main(name))] or named
 
     def add_role(self, role: str, like: str | None = None) -> None:
         pod = {"spec": {"containers": [{"name": self._container(role)}]}}
@@ -87,7 +93,7 @@ class _Kubeflow(Draft):
     def set_retries(self, retries: int) -> None:
         self._policy()["backoffLimit"] = retries
         for role in self._written().values() if "template" not in self.spec else ():
-            if role.get("restartPolicy", "Never") == "Never":
+            if role.get("restartPolicy", "Never") in ("Never", "OnFailure"):
                 role["restartPolicy"] = "OnFailure" if retries else "Never"
 
     def set_ttl(self, seconds: int) -> None:

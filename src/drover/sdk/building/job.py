@@ -10,12 +10,11 @@ import msgspec
 
 from drover.kinds.kind import Kind
 from drover.objects.meta import Json
-from drover.sdk.building import commands
 from drover.sdk.building.attachments import write_attachments, write_folders
-from drover.sdk.building.cards import cards_of
 from drover.sdk.building.checks import InvalidSpec, check_spec, tidy_name
 from drover.sdk.building.draft import Draft, new_draft, open_draft
 from drover.sdk.building.functions import SCRIPT_PATH, script_of
+from drover.sdk.building.launch import Before, write_launch
 from drover.sdk.building.layouts import WORKER, find_kind, word_of
 from drover.sdk.building.replicas import set_env, write_replica, write_shared
 from drover.sdk.building.spec import JobSpec, RoleSpec
@@ -64,9 +63,9 @@ def _write(draft: Draft, spec: JobSpec, *, is_new: bool) -> None:
     if spec.name is not None:
         draft.body["metadata"]["name"] = spec.name
     own = {name.lower(): role for name, role in spec.roles.items()}
-    before = _Before.of(draft)
+    before = Before.of(draft)
     _size(draft, spec.workers, own, is_new=is_new)
-    workers = _workers(draft)
+    workers = draft.workers()
     for name, role in draft.roles().items():
         said = {key: value for key, value in spec.said().items() if key in _OF_REPLICA}
         said = {key: value for key, value in said.items() if name in workers or key not in _FOR_WORKERS}
@@ -77,13 +76,13 @@ def _write(draft: Draft, spec: JobSpec, *, is_new: bool) -> None:
         write_shared(role["template"], draft.main(name), spec)
     write_attachments(draft, spec)
     write_folders(draft, spec, is_new=is_new)
-    _launch(draft, spec, workers, before)
+    write_launch(draft, spec.replace(roles=own), workers, before)
 
 
 def _size(draft: Draft, workers: int | None, own: dict[str, RoleSpec], *, is_new: bool) -> None:
     for name in own:
         if name not in draft.roles():
-            draft.add_role(name, None if is_new else _workers(draft)[0])
+            draft.add_role(name, None if is_new else draft.workers()[0])
     if workers is not None:
         rest = workers - draft.count(draft.layout.leader)
         if rest and WORKER not in draft.roles():
@@ -96,73 +95,6 @@ def _size(draft: Draft, workers: int | None, own: dict[str, RoleSpec], *, is_new
     for name, role in own.items():
         if role.replicas is not None:
             draft.resize(name, role.replicas)
-
-
-def _workers(draft: Draft) -> list[str]:
-    """A leader that has no cards beside workers that have some only coordinates."""
-    named = [name for name in (draft.layout.leader, WORKER) if name in draft.roles()] or list(draft.roles())
-    return [name for name in named if cards_of(draft.main(name))] or named
-
-
-@dataclasses.dataclass(frozen=True)
-class _Before:
-    """How a job was launched until this change."""
-
-    cards: dict[str, int]
-    size: int
-    torchrun: bool | None  # None if its size never raised the question.
-    processes: int | None  # If that was not one a card.
-
-    @classmethod
-    def of(cls, draft: Draft) -> "_Before":
-        mains = {name: draft.main(name) for name in _workers(draft)}
-        first = next(iter(mains.values()))
-        cards, words = {name: cards_of(main) for name, main in mains.items()}, commands.command_of(first)
-        size = sum(map(draft.count, mains))
-        if commands.without_torchrun(words) is None:
-            return cls(cards, size, False if _cards_in_all(draft, cards) > 1 else None, None)
-        processes = commands.processes_of(words)
-        return cls(cards, size, True, None if processes == max(cards_of(first), 1) else processes)
-
-
-def _launch(draft: Draft, spec: JobSpec, workers: list[str], before: _Before) -> None:
-    cards = {name: cards_of(draft.main(name)) for name in workers}
-    size = sum(map(draft.count, workers))
-    if spec.torchrun and not draft.layout.torch:
-        raise InvalidSpec(("torchrun",), "is only for PyTorch")
-    if draft.is_mpi:
-        if spec.processes or cards != before.cards:
-            draft.spec["slotsPerWorker"] = spec.processes or max(*cards.values(), 1)
-        return
-    if spec.processes and not draft.layout.torch:
-        raise InvalidSpec(("processes",), "is only for PyTorch and MPI")
-    told = spec.command is not None or spec.torchrun is not None or spec.processes is not None
-    if not draft.layout.torch or not (told or spec.roles or (cards, size) != (before.cards, before.size)):
-        return
-
-    is_pytorchjob = word_of(draft.kind) == "pytorch"
-    for name in workers:
-        main, processes = draft.main(name), spec.processes or before.processes or max(cards[name], 1)
-        written = commands.command_of(main)
-        given = spec.command is not None or (spec.roles.get(name) or RoleSpec()).command is not None
-        inner = None if given else commands.without_torchrun(written)
-        words, wanted = inner or written, spec.torchrun
-        if wanted is None:
-            several = processes > 1 or _cards_in_all(draft, cards) > 1
-            by_default = before.torchrun if before.torchrun is not None and not spec.processes else several
-            wanted = by_default and (inner is not None or commands.is_python(words))
-        if wanted and not words:
-            raise InvalidSpec(("torchrun",), "needs a command to run")
-        if wanted and words[0] != "torchrun":
-            commands.set_command(main, commands.under_torchrun(words, processes, None if is_pytorchjob else size))
-        elif inner is not None:
-            commands.set_command(main, inner)
-        elif is_pytorchjob and "elasticPolicy" not in draft.spec and (spec.processes or words[:1] == ["torchrun"]):
-            draft.spec["nprocPerNode"] = str(processes)  # For the user's own torchrun.
-
-
-def _cards_in_all(draft: Draft, cards: dict[str, int]) -> int:
-    return sum(draft.count(name) * count for name, count in cards.items())
 
 
 def _end_with_workers(draft: Draft) -> None:
