@@ -1,4 +1,5 @@
 import platform
+import threading
 from unittest.mock import Mock
 
 import pytest
@@ -99,3 +100,17 @@ async def test_one_bad_answer_from_the_driver_is_no_fault(monkeypatch):
     for _ in range(2):
         await inventory.scan()
     assert [each.fault for each in inventory.cards] == [None]
+
+
+async def test_the_cards_of_a_driver_that_hangs_are_out_of_service(monkeypatch):
+    monkeypatch.setattr("drover.agent.inventory.SECOND_OPINION_SECONDS", 0)
+    vendor, woken = Acme(1), threading.Event()
+    inventory = Inventory([vendor], Changes())
+    await inventory.scan()
+    monkeypatch.setattr("drover.agent.inventory.HUNG_SECONDS", 0.01)
+    vendor.scan = lambda node: woken.wait()
+    try:
+        await inventory.scan()
+    finally:
+        woken.set()
+    assert "has not answered" in inventory.cards[0].fault

@@ -1,8 +1,7 @@
 """Orders of events that a real kubelet gives only by chance. tests/cluster has the real one."""
 
 import asyncio
-from pathlib import Path
-from unittest.mock import Mock
+from unittest.mock import AsyncMock, Mock
 
 import pytest
 
@@ -12,9 +11,11 @@ from drover.agent.equipment import Equipment
 from drover.agent.inventory import Inventory
 from drover.agent.ledger import Ledger
 from drover.agent.stamp import CARDS
-from drover.agent.vendor import Access, Host
+from drover.agent.vendor import Access, Host, Process
 from drover.errors import Conflict, DroverError, NotFound, TimedOut, Unreachable
-from tests.agent.builders import GPU, Acme, given, pod, write_checkpoint
+from drover.model.cards import Load
+from drover.objects.spellings import CARD
+from tests.agent.builders import GPU, Acme, given, pod, share, shares, write_checkpoint
 
 
 class Node:
@@ -24,13 +25,14 @@ class Node:
         self.folder, self.pods, self.running, self.entries = folder, {}, set(), []
         self.not_at_kubelet = set()
         self.before_read = []  # Each happens before one read of the API server.
+        (folder / "dev").symlink_to("/dev")
         changes, self.vendor = Changes(), Acme(2)
         self.inventory, self.ledger = Inventory([self.vendor], changes), Ledger(folder, changes)
         equipment = Equipment(self.inventory, folder / "pods")
         self.tenure = tenure.Tenure(self.ledger, self, self, equipment, changes)
         self.allocate = admission.Admission(self.inventory, equipment, self.ledger, self, self, folder, Mock()).allocate
         self.pre_start = clearance.Clearance(
-            Host(Path("/")), self.inventory, equipment, self.ledger, self.tenure, self, folder, Mock(), changes
+            Host(folder), self.inventory, equipment, self.ledger, self.tenure, self, folder, Mock(), changes
         ).pre_start
 
     async def admit(self, new, count=1):
@@ -201,3 +203,70 @@ def test_when_a_pods_status_shows_that_it_has_exited(phase, states, exited):
 )
 def test_when_a_pod_that_is_gone_has_ended(running, since_start, since_leaving, ended):
     assert tenure.has_ended("a", running, since_start=since_start, since_leaving=since_leaving) == ended
+
+
+async def test_a_share_in_two_resources_is_booked_once_and_answered_alike(node):
+    limits = {"baidu.com/v100_cgpu_core": 10, "baidu.com/v100_cgpu_memory": 2}
+    node.pods["a"] = pod("a", main=limits)
+    for resource, count in limits.items():
+        node.entries.append(("a", "main", ["slot-0"], await node.allocate(resource, count), resource))
+        write_checkpoint(node.folder, node.entries)
+    assert node.entries[0][3] == node.entries[1][3]
+    assert node.ledger.shares() == {"GPU-1": {"a": Load(2048, 10, 1)}}
+
+    node.vendor.prepare = AsyncMock()
+    for resource in limits:
+        await node.pre_start(resource, ["slot-0"])
+    (recipient,) = node.vendor.prepare.await_args.args
+    assert (node.vendor.prepare.await_count, recipient.grants) == (1, shares(main=(1, 2048, 10))["main"])
+
+
+async def test_an_impossible_demand_is_refused_with_its_reason(node):
+    node.pods["a"] = pod("a", main={"baidu.com/v100_cgpu_core": 10})
+    with pytest.raises(DroverError, match="but no card memory"):
+        await node.allocate("baidu.com/v100_cgpu_core", 10)
+
+
+async def test_a_share_waits_for_a_deleted_pod_only_if_it_needs_its_room(node, monkeypatch):
+    monkeypatch.setattr(clearance, "WAIT_SECONDS", 0.05)
+
+    async def arrives(uid, mib):
+        node.pods[uid] = pod(uid, main=share(mib), cards=shares(main=(0, mib)))
+        node.entries.append((uid, "main", [uid], await node.allocate(CARD, 1), CARD))
+        write_checkpoint(node.folder, node.entries)
+        await node.pre_start(CARD, [uid])
+
+    await arrives("old", 10_000)
+    del node.pods["old"]
+    await arrives("small", 1000)
+    with pytest.raises(TimedOut, match="deleted pod still runs"):
+        await arrives("large", 10_000)
+
+
+async def test_a_card_goes_whole_only_when_its_last_holders_processes_have_gone(node, tmp_path, monkeypatch):
+    monkeypatch.setattr(clearance, "WAIT_SECONDS", 0.05)
+    gone, exporter = (f"{digit * 8}-0000-0000-0000-{digit * 12}" for digit in "12")
+    node.pods[exporter] = pod(exporter, main=0)
+    root, own_mount = (
+        "1 0 8:1 / / rw\n",
+        "2 1 8:1 /var/lib/kubelet/pods/{}/containers/main/ab /dev/termination-log rw\n",
+    )
+    processes = {
+        1: (root, "0::/system.slice/display.service"),
+        2: (root + own_mount.format(exporter), "0::/"),
+        3: (root + own_mount.format(gone), "0::/"),
+        4: (root, f"0::/kubepods.slice/kubepods-pod{gone.replace('-', '_')}.slice/cri-containerd-ab.scope"),
+        5: ("", "0::/"),  # It is exiting.
+    }
+    for pid, files in processes.items():
+        (tmp_path / f"proc/{pid}").mkdir(parents=True)
+        for name, content in zip(("mountinfo", "cgroup"), files, strict=True):
+            (tmp_path / f"proc/{pid}/{name}").write_text(content)
+    await node.admit(pod("a"))
+
+    for leftover in (3, 4, 5):
+        node.vendor.processes = Mock(return_value=[Process(1), Process(2), Process(leftover)])
+        with pytest.raises(TimedOut, match=f"Process {leftover}, of a pod that has ended"):
+            await node.start("a")
+    node.vendor.processes = Mock(return_value=[Process(1), Process(2), Process(99)])
+    await node.start("a")

@@ -1,4 +1,5 @@
 import asyncio
+import json
 
 import pytest
 
@@ -8,7 +9,8 @@ from drover.agent.ledger import Ledger, open_ledger
 from drover.agent.stamp import recover, stamp
 from drover.agent.vendor import Access
 from drover.errors import DroverError, Misconfigured
-from tests.agent.builders import card, given, write_checkpoint
+from drover.model.cards import WHOLE, Load
+from tests.agent.builders import card, given, pod, share, shares, write_checkpoint
 
 
 def test_it_outlives_the_agent(tmp_path):
@@ -80,3 +82,25 @@ def test_a_checkpoint_of_unknown_form_is_not_taken_for_an_empty_one(tmp_path):
     (tmp_path / "kubelet_internal_checkpoint").write_text('{"Data": {"Entries": []}}')
     with pytest.raises(DroverError, match="Cannot read the kubelet's checkpoint"):
         read_checkpoint(tmp_path)
+
+
+def test_one_from_before_shares_opens_whole_and_keeps_its_version_until_a_share_comes(tmp_path):
+    path = tmp_path / "ledger.json"
+    path.write_text('{"version": 1, "pods": {"a": {"containers": {"main": [{"index": 0, "id": "GPU-0"}]}}}}')
+    ledger = Ledger(tmp_path, Changes())
+    assert (ledger.intact, ledger.pods, ledger.uses) == (True, {"a": given(main=[0])}, {"a": {"GPU-0": WHOLE}})
+    ledger.record({"b": given(main=[1])})
+    assert json.loads(path.read_text())["version"] == 1
+
+    sharer = pod("c", init={"setup": share(9000)}, main=share(2000, 10))
+    ledger.record({"c": shares(setup=(2, 9000), main=(2, 2000, 10))}, {"c": sharer.demands})
+    assert json.loads(path.read_text())["version"] == 2
+    assert Ledger(tmp_path, Changes()).shares() == {"GPU-2": {"c": Load(9000, 10, 1)}}
+
+
+def test_a_share_in_several_resources_is_recovered_once(tmp_path):
+    granted = shares(main=(1, 2048, 10))
+    answer = Access({}, {}, stamp("a", "main", granted["main"]))
+    names = ("baidu.com/t4_cgpu_core", "baidu.com/t4_cgpu_memory")
+    write_checkpoint(tmp_path, [("a", "main", ["slot-0", "slot-1"], answer, name) for name in names])
+    assert recover(read_checkpoint(tmp_path), {"GPU-1": card(1)}) == {"a": granted}

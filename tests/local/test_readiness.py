@@ -1,8 +1,11 @@
+import dataclasses
 from datetime import UTC, datetime
 
 import pytest
 
 from drover.local.readiness import Goal, Snapshot, outstanding
+from drover.objects.nodecards import Inventory
+from tests.agent.builders import card
 
 GOAL = Goal({"node1": {"nvidia.com/gpu": 8}}, "this-boot", datetime(2030, 1, 2, tzinfo=UTC))
 READY = [{"type": "Ready", "status": "True"}]
@@ -55,3 +58,11 @@ def snapshot(
 )
 def test_what_up_still_waits_for(state, awaited):
     assert outstanding(snapshot(**state), GOAL) == awaited
+
+
+def test_it_does_not_wait_for_cards_that_are_cordoned_or_not_served():
+    total = GOAL.resources["node1"]["nvidia.com/gpu"]
+    one_short = snapshot(cards=str(total - 1))
+    assert outstanding(one_short, GOAL) == ["node1's cards"]
+    for published in (Inventory(cards=[card(0, fault="It is cordoned.")]), Inventory(notes=["Not served."])):
+        assert outstanding(dataclasses.replace(one_short, cards={"node1": published}), GOAL) == []

@@ -18,6 +18,7 @@ from drover.objects.meta import Meta
 SCAN_SECONDS = 30.0
 SEARCH_SECONDS = 5.0  # While a card is missing, or there is none: a driver container may be about to finish.
 SECOND_OPINION_SECONDS = 2.0
+HUNG_SECONDS = 90.0  # A driver that is well can take half a minute to wake eight cards.
 
 T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
@@ -70,7 +71,10 @@ class Inventory:
     async def ask(self, vendor: Vendor, call: Callable[[*Ts], T], *arguments: *Ts) -> T:
         """In the vendor's own thread, so that its calls never overlap and a driver that hangs stops no other."""
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._threads[vendor.name], call, *arguments)
+            async with asyncio.timeout(HUNG_SECONDS):
+                return await asyncio.get_running_loop().run_in_executor(self._threads[vendor.name], call, *arguments)
+        except TimeoutError:
+            raise DriverError(f"The driver has not answered for {HUNG_SECONDS:g} s.") from None
         except OSError as error:
             raise DriverError(f"Cannot read the driver's files: {error}") from None
 

@@ -1,6 +1,7 @@
 """Which pods must leave their cards, and why."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from datetime import timedelta
 from typing import NamedTuple
 
 from drover.agent.monitor import Usage
@@ -18,6 +19,7 @@ MEMORY_SLACK_PART = 0.05
 # Compute is sampled roughly, and to take more of it harms only a neighbour who wants it.
 COMPUTE_SLACK_POINTS = 20
 BUSY_PERCENT = 90
+_WHOLE_SECONDS = timedelta(seconds=1)  # A pod may have started this much later than its status says.
 
 
 class Verdict(NamedTuple):
@@ -78,7 +80,7 @@ def over_their_shares(
 
 
 def _hits(fault: Fault, pod: Pod) -> bool:
-    was_there = pod.status.start_time is not None and pod.status.start_time <= fault.since
+    was_there = pod.status.start_time is not None and pod.status.start_time + _WHOLE_SECONDS <= fault.since
     return fault.scope is not Scope.NETWORK and (
         fault.level is Level.FATAL or (fault.level is Level.RESTART and was_there)
     )

@@ -3,15 +3,26 @@
 import asyncio
 import contextlib
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
 from drover.errors import DroverError, TimedOut
 from drover.kube.client import Client, Selection, decode
 from drover.local import release
 from drover.objects.meta import Json, Named
-from drover.objects.resources import DEPLOYMENTS, NODES, POD_GROUPS, PODS, SERVICE_ACCOUNTS, WEBHOOKS, Resource
+from drover.objects.nodecards import Inventory, NodeCards
+from drover.objects.resources import (
+    DEPLOYMENTS,
+    NODE_CARDS,
+    NODES,
+    POD_GROUPS,
+    PODS,
+    SERVICE_ACCOUNTS,
+    WEBHOOKS,
+    Resource,
+)
 from drover.objects.terms import SUBMITTER_ANNOTATION
 
 _SECONDS = 240
@@ -40,6 +51,7 @@ class Snapshot:
     takes_pods: bool
     """Whether the `default` namespace has its service account yet."""
     awaits_webhook: bool = False
+    cards: Mapping[str, Inventory] = field(default_factory=dict)
 
 
 async def wait(client: Client, goal: Goal, report: Callable[[str], None]) -> None:
@@ -70,7 +82,7 @@ def outstanding(snapshot: Snapshot, goal: Goal) -> list[str]:
     for name, resources in goal.resources.items():
         if name not in nodes or not _is_ready(nodes[name], goal.boot_id):
             awaited.append(name)
-        elif has_agent and any(nodes[name]["status"]["allocatable"].get(key) != str(n) for key, n in resources.items()):
+        elif has_agent and not _offers(nodes[name], resources, snapshot.cards.get(name, Inventory())):
             awaited.append(f"{name}'s cards")
     for workload in (*snapshot.deployments, *snapshot.daemon_sets):
         if not _is_rolled_out(workload, snapshot, goal.started):
@@ -82,17 +94,19 @@ def outstanding(snapshot: Snapshot, goal: Goal) -> list[str]:
 
 async def _look(client: Client) -> Snapshot:
     ours = Selection(release.NAMESPACE)
-    nodes, deployments, daemon_sets, pods, accounts = await asyncio.gather(
+    nodes, deployments, daemon_sets, pods, accounts, published = await asyncio.gather(
         client.list(NODES, into=Json),
         client.list(DEPLOYMENTS, ours, into=Json),
         client.list(_DAEMON_SETS, ours, into=Json),
         client.list(PODS, ours, into=Json),
         client.list(SERVICE_ACCOUNTS, Selection("default"), into=Json),
+        client.list(NODE_CARDS, into=NodeCards),
     )
     deployments, daemon_sets = _released(deployments), _released(daemon_sets)
     pods = [pod for pod in pods if any(_selects(workload, pod) for workload in (*deployments, *daemon_sets))]
     awaits_webhook = all(_holds(pod, "Ready") for pod in pods) and await _awaits_webhook(client)
-    return Snapshot(datetime.now(UTC), nodes, deployments, daemon_sets, pods, bool(accounts), awaits_webhook)
+    cards = {each.metadata.name: each.status for each in published}
+    return Snapshot(datetime.now(UTC), nodes, deployments, daemon_sets, pods, bool(accounts), awaits_webhook, cards)
 
 
 async def _awaits_webhook(client: Client) -> bool:
@@ -113,6 +127,13 @@ def _selects(workload: Json, pod: Json) -> bool:
     wanted: Json = workload["spec"]["selector"].get("matchLabels", {})
     labels: Json = pod["metadata"].get("labels", {})
     return wanted.items() <= labels.items() and "deletionTimestamp" not in pod["metadata"]
+
+
+def _offers(node: Json, resources: Mapping[str, int], published: Inventory) -> bool:
+    """A cordon outlasts a stop, and an agent that notes cards which it does not serve will never offer those."""
+    out = Counter(card.resource for card in published.cards if not card.healthy)
+    allocatable = node["status"]["allocatable"]
+    return bool(published.notes) or all(allocatable.get(name) == str(n - out[name]) for name, n in resources.items())
 
 
 def _is_ready(node: Json, boot_id: str) -> bool:

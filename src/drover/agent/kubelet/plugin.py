@@ -4,13 +4,14 @@ import asyncio
 import contextlib
 import re
 import zlib
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Container, Sequence
 from typing import NamedTuple, NoReturn
 
 import grpc
 
 from drover.agent.changes import Changes
 from drover.agent.kubelet import protocol
+from drover.agent.kubelet.checkpoint import read_checkpoint
 from drover.agent.kubelet.folder import KUBELET_SOCKET, OWN_SOCKET_PREFIX, Folder
 from drover.agent.vendor import Access
 from drover.errors import DroverError
@@ -41,6 +42,12 @@ class Calls(NamedTuple):
 class Supply(NamedTuple):
     total: int
     healthy: int
+
+    def slots(self, held: Container[str]) -> dict[str, bool]:
+        """Whether each is healthy. Free ones fail first: a kubelet that restarts may fail a pod for holding another."""
+        slots = [f"{SLOT_PREFIX}{number}" for number in range(self.total)]
+        healthy = set(sorted(slots, key=lambda slot: slot not in held)[: self.healthy])
+        return {slot: slot in healthy for slot in slots}
 
 
 class Plugin:
@@ -149,11 +156,16 @@ class Plugin:
                 change = self._offers.next()
                 if self._supply != sent:
                     sent = self._supply
-                    slots = {f"{SLOT_PREFIX}{number}": number < sent.healthy for number in range(sent.total)}
-                    await context.write(protocol.write_devices(slots))
+                    await context.write(protocol.write_devices(sent.slots(self._held())))
                 await change.wait()
         finally:
             self._count_stream(-1)
+
+    def _held(self) -> set[str]:
+        with contextlib.suppress(DroverError):  # `Allocate` reports it.
+            allocations = read_checkpoint(self._folder.path) if self._supply.healthy < self._supply.total else []
+            return {slot for each in allocations if each.resource == self._resource for slot in each.device_ids}
+        return set()
 
     def _count_stream(self, step: int) -> None:
         self._streams += step

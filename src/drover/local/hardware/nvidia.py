@@ -64,6 +64,7 @@ MODELS = {
     "v100-32g": Model("Tesla V100-SXM2-32GB", 32768, 267, (7, 0), 0x1DB5, 300, (96, 768), links=6),
     "a100-80g": Model("NVIDIA A100-SXM4-80GB", 81920, 869, (8, 0), 0x20B2, 400, (96, 1152), links=12),
     "h100": Model("NVIDIA H100 80GB HBM3", 81559, 551, (9, 0), 0x2330, 700, (192, 2048), links=18),
+    "h200": Model("NVIDIA H200", 143771, 615, (9, 0), 0x2335, 700, (192, 2048), links=18),
 }
 MODELS["a100-80g-mig"] = MODELS["a100-80g"]._replace(
     slices=(
