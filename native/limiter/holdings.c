@@ -36,7 +36,7 @@ static bool is_charged(const struct holding *holding) { return holding->share !=
 
 bool charge(const struct holding *holding)
 {
-    return !is_charged(holding) || ledger_reserve(holding->share, holding->bytes);
+    return !is_charged(holding) || ledger_reserve(holding->share, holding->bytes, holding->pooled);
 }
 
 void refund(const struct holding *holding)

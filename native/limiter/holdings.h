@@ -17,6 +17,7 @@ struct holding {
     uint64_t bytes;
     CUcontext context; /* If it ends with one. */
     bool spilled;      /* It is in the host's memory. */
+    bool pooled;       /* It comes from a pool, which may have kept the memory from before. */
     union {
         uint64_t references; /* Of physical memory: its handles and mappings. */
         uint64_t physical;   /* Of a mapping. */

@@ -16,11 +16,14 @@
 #define SEATS 1024
 #define NO_SEAT (-1)
 #define TURN (-1)
+#define NAP_NS 50000000
+#define NAPS 12 /* Enough for the agent to look twice. */
 
 struct ledger {
     struct pace paces[MOST_SHARES];
     uint64_t seats_used;
     _Atomic uint64_t bytes[SEATS][MOST_SHARES];
+    _Atomic uint64_t unbooked[SEATS][MOST_SHARES]; /* From the agent. */
 };
 
 static struct ledger *_Atomic ledger;
@@ -98,7 +101,7 @@ static bool sit_down(void)
         if (!set_lock(F_SETLK, F_WRLCK, seat))
             continue;
         for (int share = 0; share < MOST_SHARES; share++)
-            ledger->bytes[seat][share] = 0;
+            ledger->bytes[seat][share] = ledger->unbooked[seat][share] = 0;
         if (ledger->seats_used <= (uint64_t)seat)
             ledger->seats_used = seat + 1;
         own_seat = seat;
@@ -114,27 +117,51 @@ static bool has_ended(int seat)
     return seat != own_seat && fcntl(file, F_GETLK, &lock) == 0 && lock.l_type == F_UNLCK;
 }
 
-static uint64_t add_up(int share, bool sweep)
+struct total {
+    uint64_t booked, all;
+};
+
+static struct total add_up(int share, bool sweep)
 {
-    uint64_t total = 0;
+    struct total total = {0, 0};
     for (int seat = 0; seat < SEATS && (uint64_t)seat < ledger->seats_used; seat++) {
-        if (sweep && ledger->bytes[seat][share] && has_ended(seat))
-            ledger->bytes[seat][share] = 0;
-        total += ledger->bytes[seat][share];
+        _Atomic uint64_t *bytes = &ledger->bytes[seat][share], *unbooked = &ledger->unbooked[seat][share];
+        if (sweep && (*bytes || *unbooked) && has_ended(seat))
+            *bytes = *unbooked = 0;
+        total.booked += *bytes;
+        total.all += *bytes + *unbooked;
     }
     return total;
 }
 
-bool ledger_reserve(int share, uint64_t bytes)
+enum answer { RESERVED, REFUSED, UNSURE };
+
+static enum answer try_to_reserve(int share, uint64_t bytes, bool pooled)
 {
     uint64_t limit = limits()->shares[share].bytes;
     if (bytes > limit || !take_turn())
-        return false;
-    bool fits = sit_down() && (add_up(share, false) <= limit - bytes || add_up(share, true) <= limit - bytes);
-    if (fits)
+        return REFUSED;
+    enum answer answer = REFUSED;
+    if (sit_down()) {
+        struct total total = add_up(share, false);
+        total = total.all > limit - bytes ? add_up(share, true) : total;
+        answer = total.booked > limit - bytes ? REFUSED : pooled || total.all <= limit - bytes ? RESERVED : UNSURE;
+    }
+    if (answer == RESERVED)
         ledger->bytes[own_seat][share] += bytes;
     end_turn();
-    return fits;
+    return answer;
+}
+
+/* The driver may just have let go of what the agent saw, so a refusal for that alone waits for a new reading. */
+bool ledger_reserve(int share, uint64_t bytes, bool pooled)
+{
+    enum answer answer = try_to_reserve(share, bytes, pooled);
+    for (int nap = 0; answer == UNSURE && nap < NAPS; nap++) {
+        nanosleep(&(struct timespec){.tv_nsec = NAP_NS}, NULL);
+        answer = try_to_reserve(share, bytes, pooled);
+    }
+    return answer == RESERVED;
 }
 
 void ledger_refund(int share, uint64_t bytes)
@@ -148,7 +175,7 @@ uint64_t ledger_used(int share)
     uint64_t limit = limits()->shares[share].bytes;
     if (!take_turn())
         return limit;
-    uint64_t used = add_up(share, true);
+    uint64_t used = add_up(share, true).all;
     end_turn();
     return used < limit ? used : limit;
 }

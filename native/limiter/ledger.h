@@ -21,8 +21,9 @@ struct pace {
 /* False, with a complaint, if the file cannot be used. */
 bool ledger_open(void);
 
-/* False if the container would pass its share. */
-bool ledger_reserve(int share, uint64_t bytes);
+/* False if the container would pass its share. Beside what is reserved, that counts what the agent has seen the driver
+ * keep for its processes, such as their code. A pool may reuse some of that, so for a pool it is left out. */
+bool ledger_reserve(int share, uint64_t bytes, bool pooled);
 void ledger_refund(int share, uint64_t bytes);
 uint64_t ledger_used(int share);
 

@@ -13,7 +13,7 @@ static struct holding from_pool(CUmemoryPool pool, size_t size, CUstream stream)
 {
     struct holding made = find(POOL, (uint64_t)pool);
     int share = is_recording(stream) ? NO_SHARE : made.handle ? made.share : current_share();
-    return (struct holding){.kind = POINTER, .share = share, .bytes = footprint(size)};
+    return (struct holding){.kind = POINTER, .share = share, .bytes = footprint(size), .pooled = true};
 }
 
 #define ALLOCATE(symbol, usual)                                                       \

@@ -83,7 +83,7 @@ class Bench:
 
     @contextlib.contextmanager
     def agent(self):
-        """The part of the agent that sets the pace, for the containers that there are by now."""
+        """The part of the agent that meters shares, for the containers that there are by now."""
         with self.bare.start("python", "-c", _AGENT, self.pods) as process:
             assert process.stdout.readline() == "\n", process.stderr.read()
             yield process

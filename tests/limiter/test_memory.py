@@ -1,6 +1,7 @@
 import pytest
 
 from drover.agent.nvidia.sharefiles import Limits, Share
+from tests.harness.waiting import until
 from tests.limiter.bench import checks
 from tests.limiter.checks import CHECKS
 
@@ -71,10 +72,16 @@ def test_memory_beyond_a_share_takes_none_of_the_card(bench):
     assert said == ([0, 2], "drover-limiter: CGPU_MEM_ALLOCATOR_TYPE is neither 0 nor 1, so it counts as 0.\n")
 
 
-def test_nvml_shows_what_goes_round_the_limiter(bench):
-    with bench.container().start(*checks(1024, "bypass", 4096)) as holder:
+def test_memory_that_was_never_booked_counts_once_the_agent_has_seen_it(bench):
+    container = bench.container(2048)
+    with container.start(*checks(2048, "bypass", 1200)) as holder:
         assert holder.stdout.readline() == "holding\n", holder.stderr.read()
-        assert bench.used_mib() > 4096
+        assert bench.used_mib() > 1200
+        assert answers(container, 1000)[0] == [0, 0]
+        with bench.agent():
+            until(lambda: answers(container, 1000)[0] == [0, 2], what="the limiter to be told")
+            assert answers(container, 500)[0] == [0, 0]
+    assert answers(container, 1900)[0] == [0, 0]
 
 
 def test_a_share_too_small_for_a_context_says_so(bench):

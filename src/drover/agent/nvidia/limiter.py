@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
@@ -89,23 +89,23 @@ class Limiter:
 
     async def run(self, driver: Callable[[], Driver]) -> None:
         """It finds its containers by their files, so a restart of the agent loses none."""
-        meter, surveyed, containers = Meter(), 0.0, 0
+        meter, surveyed = Meter(), 0.0
         self._prepared.set()
         try:
             while True:
                 if self._prepared.is_set() or time.monotonic() - surveyed >= _SURVEY_SECONDS:
                     self._prepared.clear()
-                    containers, surveyed = await self._survey(meter, driver), time.monotonic()
-                if not meter.idle:
+                    await self._survey(meter, driver)
+                    surveyed = time.monotonic()
+                if meter.idle:
+                    await self._prepared.wait()
+                else:
                     await asyncio.to_thread(meter.measure)
                     await asyncio.sleep(PERIOD_SECONDS)
-                    continue
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self._prepared.wait(), _SURVEY_SECONDS if containers else None)
         finally:
             await self._daemons.keep_only(())
 
-    async def _survey(self, meter: Meter, driver: Callable[[], Driver]) -> int:
+    async def _survey(self, meter: Meter, driver: Callable[[], Driver]) -> None:
         async with self._changing:
             paths = self._pods_folder.glob(f"*/*/{_OWN_FOLDER}/{LIMITS}")
             containers = await asyncio.to_thread(lambda: {p.parent: found for p in paths if (found := read_limits(p))})
@@ -117,7 +117,6 @@ class Limiter:
                     await self._daemons.start(card, driver())
                 except (DroverError, OSError) as error:
                     log.warning("cannot start an MPS daemon", card=card, error=error)
-        return len(containers)
 
     def _limits(self, recipient: Recipient) -> Limits:
         shares = tuple(

@@ -16,7 +16,10 @@ _SEATS = 1024
 _WORD = 8
 _PACE_BYTES = 8 * _WORD  # Its words are the interval, the hold, the count of kernels, and when the next is due.
 _SEATS_USED_AT = MOST_SHARES * _PACE_BYTES
-_LEDGER_BYTES = _SEATS_USED_AT + _WORD + _SEATS * MOST_SHARES * _WORD
+_TABLE_BYTES = _SEATS * MOST_SHARES * _WORD
+_BOOKED_AT = _SEATS_USED_AT + _WORD
+_UNBOOKED_AT = _BOOKED_AT + _TABLE_BYTES
+_LEDGER_BYTES = _UNBOOKED_AT + _TABLE_BYTES
 _FLOCK = struct.Struct("hhqqi4x")
 
 
@@ -73,15 +76,24 @@ class ShareLedger:
     def close(self) -> None:
         os.close(self._file)
 
-    def processes(self) -> set[int]:
-        """Those that hold a seat. The kernel names them, as this process's namespace numbers them."""
-        found = set()
+    def processes(self) -> dict[int, int]:
+        """By seat. The kernel names them, as this process's namespace numbers them."""
+        found = {}
         for seat in range(min(self._read(_SEATS_USED_AT), _SEATS)):
             question = _FLOCK.pack(fcntl.F_WRLCK, os.SEEK_SET, seat + 1, 1, 0)
             kind, *_, pid = _FLOCK.unpack(fcntl.fcntl(self._file, fcntl.F_GETLK, question))
             if kind != fcntl.F_UNLCK:
-                found.add(pid)
+                found[seat] = pid
         return found
+
+    def booked(self, seat: int, share: int) -> int:
+        return self._read(_BOOKED_AT + (seat * MOST_SHARES + share) * _WORD)
+
+    def set_unbooked(self, seat: int, share: int, size: int) -> None:
+        """The bytes that the driver keeps for a process beyond those that it has booked."""
+        offset = _UNBOOKED_AT + (seat * MOST_SHARES + share) * _WORD
+        if self._read(offset) != size:
+            os.pwrite(self._file, struct.pack("Q", size), offset)
 
     def kernels(self, share: int) -> int:
         return self._read(share * _PACE_BYTES + 2 * _WORD)
