@@ -67,6 +67,8 @@ rules:
 {{- end }}
 {{- if not .Values.agent.enabled }}
 {{- $args = append $args "--keep-demands" }}
+{{- else if .Values.agent.mps }}
+{{- $args = append $args "--mps" }}
 {{- end }}
 {{- if .Values.webhook.enabled }}
 {{- $args = append $args (printf "--webhook-port=%d" (int .Values.webhook.port)) }}

@@ -129,6 +129,14 @@ def test_shared_memory_of_the_templates_own_is_left_alone(worker):
     assert all("emptyDir" not in volume for volume in spec(made(worker)).get("volumes", []))
 
 
+@pytest.mark.parametrize(("compute", "size", "own"), [(20, "", False), (20, "1Gi", True), (0, "", True)])
+def test_a_client_of_mps_is_left_its_daemons_shared_memory(compute, size, own):
+    limits = {"drover.dev/card": 1, "drover.dev/card-memory": 1024, "drover.dev/card-compute": compute}
+    worker, values = role(resources={"limits": limits}), {"shared_memory": size} if size else {}
+    assert ("/dev/shm" in mounted(spec(made(worker, Site(image="drover", mps=True), **values)))) == own
+    assert "/dev/shm" in mounted(spec(made(worker, **values)))
+
+
 def test_rdma_goes_to_those_that_train():
     manifest = job("MPIJob", annotations=notes(rdma="true"), version="v2beta1", Launcher=role(), Worker=role(gpus=1))
     result = Made(manifest, Site(image="drover", rdma_resource="rdma/ib"))

@@ -18,6 +18,7 @@ from drover.operator.webhook.server import Webhook
 @click.option("--rdma-resource", default=Site.rdma_resource, show_default=True, help="What a job with RDMA asks for.")
 @click.option("--tensorboard-image", default="", help="By default, Drover's own.")
 @click.option("--keep-demands", is_flag=True, help="Never rewrite a demand: another product serves the cards.")
+@click.option("--mps", is_flag=True, help="The agents use MPS, so leave /dev/shm to them in shares of compute.")
 @click.option("--webhook-port", type=click.IntRange(1, 65535), help="Serve the mutating webhook on this port.")
 @server_options
 def command(kubeconfig: str | None, verbose: bool, port: int | None, webhook_port: int | None, **settings: Any) -> None:

@@ -4,8 +4,10 @@ from drover.errors import InvalidInput
 from drover.kinds import podspec
 from drover.kinds.addons import annotations
 from drover.kinds.kind import Site
+from drover.model.cards import ALL
 from drover.model.job import Job, Replica
 from drover.model.progress import Progress
+from drover.objects.demands import template_demands
 from drover.objects.meta import Json
 from drover.objects.quantity import units
 
@@ -30,6 +32,9 @@ def shape_pod(job: Job[object], replica: Replica, pod: Json, progress: Progress,
     if pod["spec"].get("hostIPC"):
         return  # The pod asks for the node's own.
     containers = pod["spec"]["containers"]
+    if site.mps and not read(job):  # A client of MPS must have its daemon's.
+        capped = {each.container for each in template_demands(pod) if each.count == 1 and each.compute % ALL}
+        containers = [container for container in containers if container["name"] not in capped]
     podspec.add_mount(containers, _VOLUME, "/dev/shm")
     if any(mount["name"] == _VOLUME for container in containers for mount in container["volumeMounts"]):
         limit = {"sizeLimit": size} if (size := read(job)) else {}
