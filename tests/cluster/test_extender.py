@@ -1,7 +1,8 @@
-"""Kubernetes' own scheduler, with the extender beside it. node1 has one T4, and node2 eight V100s."""
+"""Kubernetes' own scheduler, with the extender beside it. node1 has one T4, node2 eight V100s, node3 an A100."""
 
 import contextlib
 import json
+import os
 import socket
 import subprocess
 import urllib.error
@@ -14,6 +15,7 @@ import yaml
 from tests.cluster.cards import annotated, cards_of, looking, seen
 from tests.cluster.scheduling import Team
 from tests.harness import manifests
+from tests.harness.churn import churn
 from tests.harness.cluster import DROVER
 from tests.harness.waiting import until
 
@@ -64,6 +66,21 @@ def test_a_share_waits_for_a_whole_card_pod_to_end_though_the_counts_allow_both(
 
     cluster.kubectl("exec", "-n", namespace, "whole", "--", "touch", "/tmp/end")
     assert seen(cluster, "share", namespace) == card == annotated(team.get("share"))["main"]
+
+
+def test_a_pod_is_tried_again_after_a_change_that_only_the_agent_reports(cluster, namespace, team, request):
+    request.addfinalizer(lambda: cluster.drover("cluster", "fault", "node3", "0", "clear"))
+    cluster.drover("cluster", "fault", "node3", "0", "xid=63")
+    until(lambda: cards_of(cluster, "node3")[0].get("degraded"), what="the card to be degraded")
+    container = manifests.container(resources={"limits": {"baidu.com/a100_cgpu": 1}})
+    cluster.create(manifests.pod("picky", container, annotations={"drover.dev/sound-cards": "true"}), namespace)
+    assert "that its annotations allow" in team.sentence("picky")
+    cluster.drover("cluster", "fault", "node3", "0", "clear")
+    assert team.bound("picky") == "node3"
+
+
+def test_churn_never_overbooks_a_card(cluster, namespace):
+    assert churn(cluster, namespace, int(os.environ.get("DROVER_CHURN_PODS", "16")), "default-scheduler") > 1
 
 
 def call(url, body=None):

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from drover.engine.room import fits
 from drover.errors import DroverError
 from drover.kube.client import Client
+from drover.logs import Logger
 from drover.model.pods import Pod
 from drover.objects.resources import PODS
 from drover.scheduler.extender.accounts import Accounts
@@ -24,6 +25,8 @@ from drover.scheduler.extender.advice import cards_only
 ANNOTATION = "drover.dev/cards-freed"
 _PAUSE_SECONDS = 2  # Long enough for kube-scheduler to retry by itself, as it mostly does.
 _MOST_AT_ONCE = 20
+
+log = Logger(__name__)
 
 
 class Reminders:
@@ -64,3 +67,4 @@ class Reminders:
         change = {"metadata": {"uid": pod.uid, "annotations": {ANNOTATION: datetime.now(UTC).isoformat()}}}
         with contextlib.suppress(DroverError):
             await self._client.patch(PODS, pod.name, change, namespace=pod.namespace, subresource="status")
+            log.debug("reminded", pod=f"{pod.namespace}/{pod.name}")
