@@ -6,6 +6,7 @@ import urllib.error
 
 import pytest
 
+import drover
 from tests.cluster.test_reaching import DIRECT, background
 from tests.harness.cluster import DROVER, HOST_IMAGE, Cluster
 from tests.harness.terminal import Terminal
@@ -23,6 +24,7 @@ def ada(cluster, namespace):
 
 def test_a_shell_on_a_share_ends_by_itself_after_its_client_has_gone(ada, client):
     command = [DROVER, "dev", "--name", "desk", "--image", HOST_IMAGE, "--gpu-memory", "4Gi", "--idle", "8s"]
+    client.submit(drover.session(drover.JobSpec(name="unused", image=HOST_IMAGE, gpus=0), idle=2))
     with Terminal(command, ada.env) as screen:
         screen.expect(r"[#$] $")
         screen.type("echo cards:$(nvidia-smi -L | wc -l)\r")
@@ -30,7 +32,7 @@ def test_a_shell_on_a_share_ends_by_itself_after_its_client_has_gone(ada, client
         assert ":4Gi" in ada.drover("get", "desk").stdout
         screen.expect("This session is idle")
         screen.process.kill()
-    assert client.wait("desk", timeout=90).exit_code == 0
+    assert [client.wait(name, timeout=90).exit_code for name in ("desk", "unused")] == [0, 0]
     assert [line.text for line in client.logs("desk")][-1] == "The session has ended, after 8 s without use."
     assert ada.drover("dev", "desk", stdin="", check=False).returncode == 73
 

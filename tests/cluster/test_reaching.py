@@ -56,7 +56,9 @@ def client(ada):
 @contextlib.contextmanager
 def background(user, *args):
     pipes = dict.fromkeys(("stdout", "stderr"), subprocess.PIPE)
-    with subprocess.Popen([DROVER, *args], env=user.env, text=True, **pipes) as process:
+    # A shell starts background commands, as pytest may be, with Ctrl-C ignored.
+    command = ["env", "--default-signal=INT", DROVER, *args]
+    with subprocess.Popen(command, env=user.env, text=True, stdin=subprocess.DEVNULL, **pipes) as process:
         try:
             yield process
         finally:
@@ -86,6 +88,21 @@ def test_exec_waits_for_the_replica_and_passes_streams_words_and_the_code(ada, c
         client.exec("train", "true", replica="worker0")
     with pytest.raises(drover.NotFound, match="They have pytorch"):
         client.exec("train", "true", container="sidecar")
+
+
+def test_signals_reach_a_command_without_a_terminal(ada, client):
+    script = (
+        "trap 'echo caught; exit 9' INT; trap 'touch /tmp/hung-up; exit' HUP; echo ready; while sleep 0.1; do :; done"
+    )
+    with background(ada, "exec", "train", "--", "sh", "-c", script) as running:
+        assert running.stdout.readline() == "ready\n"
+        running.send_signal(signal.SIGINT)
+        assert (running.stdout.read(), running.wait(60)) == ("caught\n", 9)
+    with background(ada, "exec", "train", "--", "sh", "-c", script) as running:
+        assert running.stdout.readline() == "ready\n"
+        running.terminate()
+        assert running.wait(60) == 143
+    until(lambda: client.exec("train", "ls /tmp/hung-up").exit_code == 0)
 
 
 def test_attach_is_a_real_terminal(ada):
@@ -215,6 +232,21 @@ def test_a_forward_outlives_a_restart_and_ends_with_the_job(cluster, ada, client
         assert until(lambda: fetch(f"http://{served}/rank")) == b"1\n"
         client.delete("train")
         assert forwarding.wait(60) == 66
+
+
+def test_logs_hold_the_run_before_a_restart_and_outlive_the_pods(cluster, client):
+    twice = "if [ -e /dev/shm/ran ]; then echo second; sleep 600; fi; touch /dev/shm/ran; echo first; exit 1"
+    cleaned = {"runPolicy": {"cleanPodPolicy": "All"}}
+    client.submit(
+        job(name="twice", Master=role(twice, restart="OnFailure")),
+        job(name="gone", Master=role("echo last words; exit 4"), spec=cleaned),
+    )
+    until(lambda: [line.text for line in client.logs("twice")] == ["first", "second"])
+    client.delete("twice")
+    assert reaches(client, "gone", "Failed").exit_code == 4
+    until(lambda: not client.get("gone").replicas)
+    for follow in (False, True):
+        assert [line.text for line in client.logs("gone", follow=follow)] == ["last words"]
 
 
 def test_tensorboard_is_served_after_its_job_has_ended(ada, client):

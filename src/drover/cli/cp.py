@@ -4,6 +4,7 @@ import click
 
 from drover.cli.flags import container_option, replica_option
 from drover.cli.following import narrating
+from drover.cli.launching import undone_if_stopped
 from drover.cli.output import note, plain
 from drover.cli.session import with_client
 from drover.sdk import AsyncClient
@@ -35,8 +36,9 @@ async def command(
     job, path = await client.get(remote[1]), remote[2]
     async with narrating(client, job):
         await client.enter(job, replica=replica, container=container)
-    if sent:
-        copy = str(await client.download(job, path, destination, replica=replica, container=container))
-    else:
-        copy = f"{job.name}:{await client.upload(job, source, path, replica=replica, container=container)}"
+    with undone_if_stopped():
+        if sent:
+            copy = str(await client.download(job, path, destination, replica=replica, container=container))
+        else:
+            copy = f"{job.name}:{await client.upload(job, source, path, replica=replica, container=container)}"
     note(f"Copied to {plain(copy)}")

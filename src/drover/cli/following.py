@@ -22,7 +22,7 @@ async def print_logs(
     count = 0
     async with contextlib.aclosing(lines):
         async for line in lines:
-            click.echo(msgspec.json.encode(line) if as_json else _shown(line, prefix=prefix, timestamps=timestamps))
+            click.echo(_as_json(line) if as_json else _shown(line, prefix=prefix, timestamps=timestamps))
             count += 1
     return count
 
@@ -68,6 +68,10 @@ def conclude(job: JobInfo, *, with_last_lines: bool) -> int:
         for line in job.first_failure.last_lines:
             note(f"  [{job.first_failure.replica}] {plain(line)}")
     return job.exit_code or 0
+
+
+def _as_json(line: LogLine) -> bytes:
+    return msgspec.json.encode({name: value for name, value in msgspec.to_builtins(line).items() if value is not None})
 
 
 def _shown(line: LogLine, *, prefix: bool, timestamps: bool) -> str:

@@ -84,8 +84,8 @@ def cards_asked(job: JobInfo) -> str:
     """`8`, or `2x4Gi` for shares."""
     if job.share is None:
         return str(job.cards)
-    percent = job.share.memory_percent
-    return f"{job.cards}x{f'{percent}%' if percent else portion(job.share.memory_mib, job.share.compute)}"
+    size = f"{job.share.memory_percent}%" if job.share.memory_percent else memory(job.share.memory_mib)
+    return f"{job.cards}x{size}" + (f"+{job.share.compute}%" if job.share.compute else "")
 
 
 def headline(job: JobInfo) -> str:

@@ -10,6 +10,8 @@ import threading
 from collections.abc import AsyncIterator, Iterator, Sequence
 from typing import BinaryIO
 
+import click
+
 from drover.cli.following import narrating
 from drover.cli.output import note
 from drover.sdk import AsyncClient, JobInfo, Place, Streams
@@ -34,11 +36,7 @@ async def run(
     async with narrating(client, job):
         place = await client.enter(job, replica=replica, container=container)
     tty = _on_terminal() if tty is None else tty
-    try:
-        return await _join(place, command or _shell(tty), stdin=_input(), tty=tty)
-    except asyncio.CancelledError:
-        note(f"The command may still be running in {place.replica}: only a terminal passes signals on.")
-        raise
+    return await _join(place, command or _shell(tty), stdin=_input(), tty=tty)
 
 
 async def join_main(client: AsyncClient, job: JobInfo, *, replica: str | None, container: str | None) -> int:
@@ -69,10 +67,46 @@ async def _join(place: Place, command: Sequence[str] | None, *, stdin: AsyncIter
     async def err(data: bytes) -> None:
         _write(sys.stderr.buffer, data)
 
-    with _raw() if tty and sys.stdin.isatty() else contextlib.nullcontext():
-        return await place.stream(
-            command, Streams(stdin=stdin, stdout=out, stderr=err, sizes=_sizes() if tty else None)
-        )
+    with _raw() if tty and sys.stdin.isatty() else contextlib.nullcontext(), _caught(command is not None) as signals:
+        streams = Streams(stdin=stdin, stdout=out, stderr=err, sizes=_sizes if tty else None, signals=signals)
+        return await place.stream(command, streams)
+
+
+@contextlib.contextmanager
+def _caught(pass_interrupt: bool) -> Iterator[AsyncIterator[str]]:
+    """The first Ctrl-C is for the command. A second, or being told to end, ends us in good order, which hangs it up."""
+    loop, task = asyncio.get_running_loop(), asyncio.current_task()
+    interrupted = asyncio.Event()
+    assert task is not None
+
+    def handle(number: int) -> None:
+        if number == signal.SIGINT and pass_interrupt and not interrupted.is_set():
+            interrupted.set()
+        else:
+            stopped_by.append(number)
+            task.cancel()
+
+    async def interrupts() -> AsyncIterator[str]:
+        await interrupted.wait()
+        yield "INT"
+
+    stopped_by: list[int] = []
+    stops = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+    usual = {
+        each: signal.signal(each, lambda number, _: loop.call_soon_threadsafe(handle, number))
+        for each in stops
+        if signal.getsignal(each) is not signal.SIG_IGN
+    }
+    try:
+        yield interrupts()
+    except asyncio.CancelledError:
+        if not stopped_by:
+            raise
+        task.uncancel()
+        raise click.exceptions.Exit(128 + stopped_by[0]) from None
+    finally:
+        for each, handler in usual.items():
+            signal.signal(each, handler)
 
 
 def _on_terminal() -> bool:
@@ -163,25 +197,14 @@ else:
 
     @contextlib.contextmanager
     def _raw() -> Iterator[None]:
-        """Every key goes to the replica, Ctrl-C too. The terminal is put back even if we are told to end."""
+        """Every key goes to the replica, Ctrl-C too."""
         import termios
         import tty
 
         before = termios.tcgetattr(0)
-
-        def restore() -> None:
-            with contextlib.suppress(termios.error):  # It has hung up.
-                termios.tcsetattr(0, termios.TCSADRAIN, before)
-
-        def end(number: int, _: object) -> None:
-            restore()
-            signal.signal(number, signal.SIG_DFL)
-            signal.raise_signal(number)
-
-        usual = signal.signal(signal.SIGTERM, end)
         tty.setraw(0, termios.TCSADRAIN)  # Keys typed ahead are kept.
         try:
             yield
         finally:
-            restore()
-            signal.signal(signal.SIGTERM, usual)
+            with contextlib.suppress(termios.error):  # It has hung up.
+                termios.tcsetattr(0, termios.TCSADRAIN, before)

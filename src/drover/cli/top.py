@@ -140,7 +140,7 @@ def _room_row(room: Room) -> tuple[object, ...]:
 def _job_row(job: UsageInfo) -> tuple[object, ...]:
     cards = [each.card for each in job.held]
     by_node: dict[str, list[str]] = {}
-    for each in job.held:
+    for each in sorted(job.held, key=lambda each: (each.node, each.card.index)):
         by_node.setdefault(each.node, []).append(str(each.card.index))
     places = [f"{node}:{','.join(indices)}" for node, indices in by_node.items()]
     where = " ".join(places) if len(places) <= 4 else f"on {len(places)} nodes"

@@ -179,9 +179,8 @@ class AsyncClient(QueueMethods):
             for line in await sdk.logs.read_saved(self._kube, found, choice, attempt):
                 yield line
             return
-        async with contextlib.aclosing(
-            (sdk.following.follow_logs if follow else sdk.logs.read_logs)(self._kube, found, choice)
-        ) as lines:
+        live = (sdk.following.follow_logs if follow else sdk.logs.read_logs)(self._kube, found, choice)
+        async with contextlib.aclosing(sdk.logs.or_saved(self._kube, found, choice, live)) as lines:
             async for line in lines:
                 yield line
 

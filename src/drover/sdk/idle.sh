@@ -67,3 +67,4 @@ while [ "$quiet" -lt "$limit" ]; do
   last=$now
 done
 tell "The session has ended, after $limit s without use."
+exit 0

@@ -8,9 +8,11 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Self
 
-from drover.errors import InvalidInput, NotFound, Unreachable
+from drover.errors import Forbidden, InvalidInput, NotFound, Unreachable
 from drover.kube.client import Client
+from drover.model.progress import State
 from drover.objects.jobpods import JobPod
+from drover.objects.jobs import JobObject
 from drover.objects.loglines import read_line
 from drover.objects.meta import timestamp
 from drover.objects.resources import CONFIG_MAPS
@@ -75,7 +77,7 @@ async def read_logs(client: Client, found: Found, choice: Choice) -> AsyncGenera
 
     async def read(pod: JobPod, container: str) -> AsyncGenerator[LogLine, None]:
         try:
-            async with contextlib.aclosing(read_container(client, pod, container, choice.params())) as lines:
+            async with contextlib.aclosing(_read_runs(client, pod, container, choice)) as lines:
                 async for line in lines:
                     yield line
         except Unreachable as error:
@@ -88,6 +90,27 @@ async def read_logs(client: Client, found: Found, choice: Choice) -> AsyncGenera
             yield line
     if unread:
         raise Unreachable(f"Cannot read the log of {', '.join(unread)}.", next(iter(unread.values())).message)
+
+
+async def or_saved(
+    client: Client, found: Found, choice: Choice, lines: AsyncGenerator[LogLine, None]
+) -> AsyncGenerator[LogLine, None]:
+    """The lines; and if the job has failed, what was saved of each replica whose own log has gone with its pod."""
+    heard = set()
+    async with contextlib.aclosing(lines):
+        async for line in lines:
+            heard.add(line.replica)
+            yield line
+    with contextlib.suppress(NotFound, Forbidden):
+        meta = found.stored.metadata
+        latest = Found(
+            found.kind, await client.get(found.kind.resource, meta.name, namespace=meta.namespace, into=JobObject)
+        )
+        job = describe(latest)
+        if job.uid == meta.uid and job.state is State.FAILED and choice.container is None:
+            for line in await read_saved(client, latest, choice, job.attempt):
+                if line.replica not in heard:
+                    yield line
 
 
 async def read_saved(client: Client, found: Found, choice: Choice, attempt: int) -> list[LogLine]:
@@ -125,6 +148,19 @@ async def read_container(
                 # A piece with no stamp continues a very long line; at the start, it is the kubelet's own error.
                 if stamp := line.stamp or stamp:
                     yield LogLine(replica, line.text, stamp, attempt, other)
+
+
+async def _read_runs(client: Client, pod: JobPod, container: str, choice: Choice) -> AsyncGenerator[LogLine, None]:
+    """The kubelet also keeps the run before a restart in place. Until the next begins, it gives that one twice."""
+    restarted = any(each.restart_count for each in pod.status.all_containers if each.name == container)
+    read_until = ""
+    for params in [{"previous": "true"}] * (restarted and choice.tail is None) + [{}]:
+        seen = read_until
+        async with contextlib.aclosing(read_container(client, pod, container, choice.params() | params)) as lines:
+            async for line in lines:
+                if line.timestamp > seen:
+                    read_until = max(read_until, line.timestamp)
+                    yield line
 
 
 async def _merged(streams: Sequence[AsyncGenerator[LogLine, None]]) -> AsyncGenerator[LogLine, None]:
