@@ -1,4 +1,4 @@
-{{/* CEL for the webhook and the policies. Each takes the expression of a pod's spec. */}}
+{{/* What the webhook and the admission policies share. */}}
 
 {{/* Every name in objects/spellings.py matches one of these two. */}}
 {{- define "drover.cardNames" -}}
@@ -14,6 +14,7 @@
   c.?resources.?limits.orValue({}).exists(n, n.matches('{{ last . }}') && string(c.resources.limits[n]) != '0'))
 {{- end }}
 
+{{/* Takes the expression of a pod's spec. */}}
 {{- define "drover.asksForCards" -}}
 {{ include "drover.asksFor" (list . (printf "%s|%s" (include "drover.cardNames" .) (include "drover.shareNames" .))) }}
 {{- end }}
@@ -27,4 +28,13 @@
   apiVersions: ["*"]
   resources: [podgroups]
   operations: [CREATE, UPDATE]
+{{- end }}
+
+{{/* As NAMESPACE/NAME. They make pods from objects that the policies have checked, so they act for whoever made those. */}}
+{{- define "drover.controllers" -}}
+{{- $accounts := prepend .Values.queues.controllers (printf "%s/drover-operator" .Release.Namespace) }}
+{{- range list "deployment" "replicaset" "replication" "statefulset" "daemon-set" "job" "cronjob" }}
+{{- $accounts = append $accounts (printf "kube-system/%s-controller" .) }}
+{{- end }}
+{{- toJson $accounts }}
 {{- end }}

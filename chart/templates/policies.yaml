@@ -56,6 +56,19 @@ Variables, each a list with an item for the new object and, in an update, one fo
       ([variables.objects[i]] + variables.pods[i]).map(one, one.?metadata.?annotations.orValue({})))
 {{- end }}
 
+{{/* Most requests would pass anyway. This spares the API server the work of finding that out. */}}
+{{- define "drover.worthChecking" -}}
+{{- $names := list }}
+{{- range include "drover.controllers" . | fromJsonArray }}
+{{- $names = append $names (printf "system:serviceaccount:%s" (replace "/" ":" .)) }}
+{{- end -}}
+- name: worth-checking
+  expression: >-
+    !(request.userInfo.username in {{ toJson $names }}) &&
+    (oldObject == null || object.metadata.?annotations != oldObject.metadata.?annotations ||
+      object.metadata.?labels != oldObject.metadata.?labels || object.?spec != oldObject.?spec)
+{{- end }}
+
 {{- if .Values.queues.enforce }}
 {{- $queue := "scheduling.volcano.sh/queue-name" }}
 {{- $queues := "authorizer.group('scheduling.volcano.sh').resource('queues')" }}
@@ -66,6 +79,7 @@ spec:
     resourceRules:
       {{- include "drover.workRules" . | nindent 6 }}
       - {apiGroups: [""], apiVersions: [v1], resources: [namespaces], operations: [CREATE, UPDATE]}
+  matchConditions: {{- include "drover.worthChecking" . | nindent 4 }}
   variables:
     {{- include "drover.templateVariables" . | nindent 4 }}
     - name: isGang
@@ -128,6 +142,7 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules: {{- include "drover.workRules" . | nindent 6 }}
+  matchConditions: {{- include "drover.worthChecking" . | nindent 4 }}
   variables:
     {{- include "drover.templateVariables" . | nindent 4 }}
     - name: named

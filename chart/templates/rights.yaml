@@ -1,12 +1,7 @@
 {{/* The verbs that the policies ask about. Only `use` on queues is for people: see `drover queue link`. */}}
 {{- $rbac := "rbac.authorization.k8s.io" }}
 {{- $ours := printf "%s/drover-%%s" .Release.Namespace }}
-
-{{/* They make pods from objects that the policies have checked, so they act for whoever made those. */}}
-{{- $controllers := prepend .Values.queues.controllers (printf $ours "operator") }}
-{{- range list "deployment" "replicaset" "replication" "statefulset" "daemon-set" "job" "cronjob" }}
-{{- $controllers = append $controllers (printf "kube-system/%s-controller" .) }}
-{{- end }}
+{{- $controllers := include "drover.controllers" . | fromJsonArray }}
 {{- $placers := list (printf $ours "scheduler") (printf $ours "extender") (printf $ours "agent") }}
 
 {{- range $right, $accounts := dict "submitters" $controllers "cards" $placers "tickets" (list (first $placers)) }}

@@ -13,6 +13,7 @@ clientConfig:
 {{- $component := dict "root" $ "name" "operator" }}
 {{- $newPods := `[{apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}]` }}
 {{- $cards := include "drover.asksForCards" "object.spec" }}
+{{- $notOfJobs := `{matchExpressions: [{key: drover.dev/job-uid, operator: DoesNotExist}]}` }}
 {{- $notOurs := printf "request.userInfo.username != 'system:serviceaccount:%s:drover-operator'" .Release.Namespace }}
 apiVersion: v1
 kind: Service
@@ -42,6 +43,7 @@ webhooks:
             !object.metadata.?annotations[?'drover.dev/submitter'].hasValue())
   - {{- include "drover.hook" (list $ "stamp-pods" "stamp") | nindent 4 }}
     rules: {{ $newPods }}
+    objectSelector: {{ $notOfJobs }}
     matchConditions:
       - name: not-by-a-controller
         expression: >-
@@ -53,9 +55,8 @@ webhooks:
   {{- if .Values.agent.enabled }}
   - {{- include "drover.hook" (list $ "respell" "respell") | nindent 4 }}
     rules: {{ $newPods }}
+    objectSelector: {{ $notOfJobs }}
     matchConditions:
-      - name: not-by-the-operator
-        expression: {{ $notOurs }}
       - name: asks-for-a-share
         expression: >-
           {{- include "drover.asksFor" (list "object.spec" (include "drover.shareNames" .)) | nindent 10 }}
