@@ -51,7 +51,7 @@ spec:
                 properties:
                   verdict:
                     type: string
-                    enum: [Now, Later, Never, Started]
+                    enum: [Now, Later, Never, Started, Unknown]
                   queue: {type: string}
                   reason: {type: string}
                   message: {type: string}

@@ -103,6 +103,7 @@ spec:
               pod.spec.?nodeName.orValue('') == '' ?
               pod.?metadata.?annotations[?'scheduling.k8s.io/group-name'].orValue('') == '' &&
               pod.?metadata.?annotations[?'scheduling.volcano.sh/group-name'].orValue('') == '' &&
+              pod.?metadata.?labels[?'pod-group.scheduling.sigs.k8s.io'].orValue('') == '' &&
               pod.?metadata.?labels[?'scheduling.x-k8s.io/pod-group'].orValue('') == '' :
               has(pod.spec) && {{ include "drover.asksForCards" "pod.spec" | nindent 14 }})))
     - name: fallback

@@ -18,6 +18,7 @@ _VERDICTS = {
     Verdict.LATER: ("would start later", "yellow"),
     Verdict.NEVER: ("would never start", "red"),
     Verdict.STARTED: ("would start now", "green"),
+    Verdict.UNKNOWN: ("would be accepted", "cyan"),
 }
 
 

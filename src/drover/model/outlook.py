@@ -11,6 +11,7 @@ class Verdict(StrEnum):
     LATER = "Later"
     NEVER = "Never"  # Not unless it, its queue or the nodes change.
     STARTED = "Started"  # It has its minimum of pods already.
+    UNKNOWN = "Unknown"  # Drover's scheduler is not the one to place it, or could not tell.
 
 
 class Other(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=True):

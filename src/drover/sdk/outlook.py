@@ -18,6 +18,7 @@ from drover.sdk.asking import ask
 from drover.sdk.jobs import Found, describe, pods_of
 from drover.sdk.sweeps import jobs_named
 
+KUBE_SCHEDULER = "default-scheduler"  # For its pods nothing is asked: Drover's may not even be installed.
 _STATEFUL_SETS = Resource("apps", "v1", "statefulsets", "StatefulSet")
 _OTHER_KINDS = {PODS: "po", DEPLOYMENTS: "deploy", _STATEFUL_SETS: "sts", POD_GROUPS: "pg"}
 _HOPELESS = ("Invalid", "NeverFits")
@@ -81,7 +82,7 @@ async def of_job(client: Client, jobs: Sequence[Found], timeout: float) -> Forec
     found = next((each for each in jobs if describe(each).state in (State.PENDING, State.RESTARTING)), jobs[0])
     info, job, meta = describe(found), found.job(), found.stored.metadata
     pods = [] if info.state.ended or info.state is State.SUSPENDED else await pods_of(client, found)
-    if job is not None and any(map(_is_unplaced, pods)):
+    if job is not None and any(_is_unplaced(pod) and pod.spec.scheduler_name != KUBE_SCHEDULER for pod in pods):
         answer = await ask(client, meta.namespace, QuerySpec(pod_group=found.kind.group_name(job)), timeout)
         if answer.outlook and (answer.outlook.reason or answer.outlook.verdict is not Verdict.STARTED):
             return forecast(answer.outlook, info.kind, meta, info.state)
@@ -101,7 +102,7 @@ async def _of_other(client: Client, resource: Resource, name: str, namespace: st
     owner = await client.get(resource, name, namespace=namespace, into=_Workload)
     if resource is POD_GROUPS:
         answer = await ask(client, namespace, QuerySpec(pod_group=name), timeout)
-        outlook = answer.outlook or Outlook(verdict=Verdict.LATER, message=answer.error)
+        outlook = answer.outlook or Outlook(verdict=Verdict.UNKNOWN, message=answer.error)
         return forecast(outlook, resource.kind, owner.metadata)
 
     labels = ",".join(f"{key}={value}" for key, value in owner.spec.selector.match_labels.items())
@@ -123,13 +124,14 @@ async def _of_pod(client: Client, pod: JobPod, timeout: float) -> Outlook:
         reason, detail = next(((each.reason, each.message) for each in waits if each), ("", ""))
         message = f"Pod {meta.name} was placed on {pod.spec.node_name}. {detail}".strip()
         return Outlook(verdict=Verdict.STARTED, reason=reason, message=message)
-    answer = await ask(client, meta.namespace, QuerySpec(pod=meta.name), timeout)
-    if answer.outlook:
-        return answer.outlook
+    if pod.spec.scheduler_name != KUBE_SCHEDULER:
+        answer = await ask(client, meta.namespace, QuerySpec(pod=meta.name), timeout)
+        if answer.outlook:
+            return answer.outlook
     if refusal := pod.condition("PodScheduled", "False"):  # From whichever scheduler it names.
-        return Outlook(verdict=Verdict.LATER, reason=refusal.reason, message=refusal.message)
+        return Outlook(verdict=Verdict.UNKNOWN, reason=refusal.reason, message=refusal.message)
     message = f"Waiting for an answer from the scheduler named {pod.spec.scheduler_name}."
-    return Outlook(verdict=Verdict.LATER, reason="Scheduling", message=message)
+    return Outlook(verdict=Verdict.UNKNOWN, reason="Scheduling", message=message)
 
 
 def _is_unplaced(pod: JobPod) -> bool:

@@ -1,15 +1,15 @@
 """What would become of jobs if they were submitted now. It changes nothing."""
 
+import contextlib
 import dataclasses
 import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
-import msgspec
 from msgspec import field
 from msgspec.structs import replace
 
-from drover.errors import DroverError, Forbidden, InvalidInput, NotFound
+from drover.errors import Forbidden, InvalidInput, NotFound
 from drover.kinds.group import pod_group
 from drover.kinds.kind import Kind, Site
 from drover.kinds.pods import build_pod
@@ -18,12 +18,12 @@ from drover.model.job import Job, Replica
 from drover.model.outlook import Outlook, Verdict
 from drover.model.progress import Progress
 from drover.objects.chains import read_awaited
-from drover.objects.meta import Json, Meta, Wire
-from drover.objects.queries import LikePods, QuerySpec, Trial
-from drover.objects.resources import CLAIMS, CONFIG_MAPS, POD_GROUPS, PODS
+from drover.objects.meta import Json, Meta, Named, Wire
+from drover.objects.queries import LikePods, QuerySpec, QueryStatus, Trial
+from drover.objects.resources import CLAIMS, CONFIG_MAPS, PODS
 from drover.sdk.asking import ask
 from drover.sdk.intake import Item
-from drover.sdk.outlook import Forecast, forecast
+from drover.sdk.outlook import KUBE_SCHEDULER, Forecast, forecast
 from drover.sdk.submit import check
 
 _NO_UID = "00000000-0000-0000-0000-000000000000"
@@ -44,8 +44,9 @@ async def preview(client: Client, items: Sequence[Item], timeout: float) -> list
             continue
         name = item.name or f"{item.body['metadata']['generateName']}xxxxx"
         job = dataclasses.replace(item.job, name=name, namespace=item.namespace, uid=_NO_UID)
-        beside = [each for each in items if each.kind is None]
-        outlook = await _judge(client, item.kind, job, site, beside, timeout, item.warnings)
+        claims = {each.name for each in items if each.body["kind"] == CLAIMS.kind}
+        claims |= {child.name for child in item.kind.children(job, (), site) if child.resource is CLAIMS}
+        outlook = await _Candidate(client, site, item.kind, job, claims, item.warnings).outlook(timeout)
         if (awaited := read_awaited(job.annotations)) and outlook.verdict is not Verdict.NEVER:
             names = ", ".join(each.reference for each in awaited)
             item.warnings.append(f"It runs after {names}. The answer is as if that wait were over now.")
@@ -67,52 +68,63 @@ async def _site(client: Client) -> Site:
     )
 
 
-async def _judge(
-    client: Client,
-    kind: Kind[Any],
-    job: Job[Any],
-    site: Site,
-    beside: Sequence[Item],
-    timeout: float,
-    warnings: list[str],
-) -> Outlook:
-    if job.policy.suspended:
-        return Outlook(verdict=Verdict.LATER, reason="Suspended", message="It would have no pods until it is resumed.")
-    coming = {each.name for each in beside if each.body["kind"] == CLAIMS.kind}
-    coming |= {child.name for child in kind.children(job, (), site) if child.resource is CLAIMS}
+@dataclasses.dataclass(frozen=True)
+class _Candidate:
+    client: Client
+    site: Site
+    kind: Kind[Any]
+    job: Job[Any]
+    coming_claims: Collection[str]
+    warnings: list[str]
 
-    pods: list[LikePods] = []
-    names: dict[str, str] = {}
-    for replicas in _alike(job):
-        pod = build_pod(kind, job, replicas[0], Progress.new(), site)
+    async def outlook(self, timeout: float) -> Outlook:
+        if self.job.policy.suspended:
+            return Outlook(verdict=Verdict.LATER, reason="Suspended", message="It has no pods until it is resumed.")
+        runs = _alike(self.job)
         try:
-            pod = await _as_stored(client, pod, job.namespace)
+            pods = [LikePods(pod=await self._pod(run[0]), count=len(run)) for run in runs]
         except (Forbidden, InvalidInput) as error:
             verdict = Verdict.LATER if "exceeded quota" in error.message else Verdict.NEVER
-            return Outlook(
-                verdict=verdict, reason="CreateRefused", message=f"Kubernetes refuses its pods: {error.message}"
-            )
-        pods.append(
-            LikePods(pod=await _without_claims(client, pod, coming, job.namespace, warnings), count=len(replicas))
-        )
-        first = pod["metadata"]["name"]
-        names |= {f"{first}-{n}" if n else first: kind.pod_name(job, each) for n, each in enumerate(replicas)}
+            return Outlook(verdict=verdict, reason="CreateRefused", message=f"Its pods are refused: {error.message}")
+        if all(each.pod["spec"]["schedulerName"] == KUBE_SCHEDULER for each in pods):
+            return Outlook(verdict=Verdict.UNKNOWN, message="Kubernetes' own scheduler would place it.")
 
-    group = pod_group(kind, job)
-    metadata = {**group.fields.get("metadata", {}), "name": group.name}
-    head = {"apiVersion": POD_GROUPS.api_version, "kind": POD_GROUPS.kind}
-    trial = Trial(pods=pods, pod_group={**head, **group.fields, "metadata": metadata})
-    try:
-        answer = await ask(client, job.namespace, QuerySpec(trial=trial), timeout)
-    except NotFound:
-        hint = f"Create it first: kubectl create namespace {job.namespace}"
-        raise NotFound(
-            f"A dry run is judged in the job's namespace, and there is no {job.namespace} yet.", hint
-        ) from None
-    if answer.outlook is None:
-        raise DroverError(f"The scheduler cannot judge job {job.name}: {answer.error}")
-    spots = [replace(spot, pod=names.get(spot.pod, spot.pod)) for spot in answer.outlook.spots]
-    return replace(answer.outlook, spots=spots)
+        answer = await self._ask(pods, timeout)
+        if answer.outlook is None:
+            return Outlook(verdict=Verdict.UNKNOWN, message=answer.error)
+        names = {
+            self.kind.pod_name(self.job, run[0]) + (f"-{copy}" if copy else ""): self.kind.pod_name(self.job, replica)
+            for run in runs
+            for copy, replica in enumerate(run)
+        }
+        spots = [replace(spot, pod=names.get(spot.pod, spot.pod)) for spot in answer.outlook.spots]
+        return replace(answer.outlook, spots=spots)
+
+    async def _ask(self, pods: list[LikePods], timeout: float) -> QueryStatus:
+        group, namespace = pod_group(self.kind, self.job), self.job.namespace
+        metadata = {**group.fields.get("metadata", {}), "name": group.name}
+        trial = Trial(pods=pods, pod_group={**group.fields, "metadata": metadata})
+        try:
+            return await ask(self.client, namespace, QuerySpec(trial=trial), timeout)
+        except NotFound:
+            return QueryStatus(error=f"The scheduler is asked in the job's namespace, and there is no {namespace} yet.")
+
+    async def _pod(self, replica: Replica) -> Json:
+        built = build_pod(self.kind, self.job, replica, Progress.new(), self.site)
+        pod = await _as_stored(self.client, built, self.job.namespace)
+        pod["spec"]["volumes"] = [each for each in pod["spec"].get("volumes", ()) if not await self._is_coming(each)]
+        return pod
+
+    async def _is_coming(self, volume: Json) -> bool:
+        """The scheduler would wait for a claim that comes only with the job."""
+        claim = volume.get("persistentVolumeClaim", {}).get("claimName")
+        if "ephemeral" not in volume and claim not in self.coming_claims:
+            return False
+        with contextlib.suppress(Forbidden, NotFound):
+            if claim and await self.client.get(CLAIMS, claim, namespace=self.job.namespace, into=Named):
+                return False
+        self.warnings.append(f"The claim of volume {volume['name']} does not exist yet, so the answer leaves it out.")
+        return True
 
 
 def _alike(job: Job[Any]) -> list[Sequence[Replica]]:
@@ -139,25 +151,3 @@ async def _as_stored(client: Client, pod: Json, namespace: str) -> Json:
             raise
     marks = {key: pod["metadata"].get(key, {}) for key in ("labels", "annotations")}
     return {"metadata": {**marks, "name": name}, "spec": pod["spec"]}
-
-
-async def _without_claims(
-    client: Client, pod: Json, coming: Collection[str], namespace: str, warnings: list[str]
-) -> Json:
-    """The scheduler would wait for a claim that comes only with the job."""
-    kept = []
-    for volume in pod["spec"].get("volumes", ()):
-        claim = volume.get("persistentVolumeClaim", {}).get("claimName")
-        if "ephemeral" in volume or (claim in coming and not await _exists(client, claim, namespace)):
-            warnings.append(f"The claim of volume {volume['name']} does not exist yet, so the answer leaves it out.")
-        else:
-            kept.append(volume)
-    return {**pod, "spec": {**pod["spec"], "volumes": kept}}
-
-
-async def _exists(client: Client, claim: str, namespace: str) -> bool:
-    try:
-        await client.get(CLAIMS, claim, namespace=namespace, into=msgspec.Raw)
-    except (Forbidden, NotFound):
-        return False
-    return True
