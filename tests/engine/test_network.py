@@ -5,8 +5,8 @@ from msgspec.structs import replace
 
 from drover.engine.cycle import schedule
 from drover.model.network import HyperNode, Nearness, Subgroups
-from drover.model.nodes import Requirement
-from tests.engine.builders import cluster_of, gang, node, put, running, shape, where, why
+from drover.model.nodes import Requirement, Taint
+from tests.engine.builders import cards, cluster_of, gang, node, put, running, shape, where, why
 
 RACKS = {"a": 2, "b": 3, "c": 4, "d": 1}
 HALLS = {"a": "east", "b": "east", "c": "west", "d": "west"}
@@ -73,6 +73,14 @@ def test_a_gang_goes_to_the_nearest_and_tightest_domain(cluster, busy, members, 
 def test_a_launcher_outside_the_network_does_not_undo_the_preference(cluster):
     put(cluster, node("z", 0, labels={"cpu": "yes"}), wishing(3, more=[shape(cpu=1, selector=(("cpu", "yes"),))]))
     assert racks(schedule(cluster)) == "bbbz"
+
+
+def test_nearness_is_no_reason_to_take_a_degraded_card_or_a_shunned_node(cluster):
+    cluster.put_cards("a0", [replace(card, degraded="slow") for card in cards("a0")], {})
+    for name in ("b0", "b1"):
+        cluster.put_node(replace(cluster.nodes.hosts[name].node, taints={Taint("old", effect="PreferNoSchedule")}))
+    put(cluster, wishing(2))
+    assert racks(schedule(cluster)) == "cc"
 
 
 def test_a_replacement_joins_the_others_or_waits(cluster):

@@ -208,6 +208,12 @@ def test_why_a_demand_waits(servers, earlier, waiting, reason):
     assert why(schedule(cluster)) == {"x": reason}
 
 
+def test_an_id_that_repeats_from_node_to_node_is_barred_on_each():
+    servers = [gpus(name).marked(0, id="chip-0") for name in "ab"]
+    barring = asking("x", {GPU: 1}, annotations={"nvidia.com/nouse-gpuuuid": "chip-0"})
+    assert not schedule(cluster_with(servers, barring)).placements
+
+
 def test_a_node_without_an_agent_takes_only_what_its_kubelet_can_judge():
     cluster = cluster_with()
     cluster.put_node(node("a", extra={"aliyun.com/gpu-mem": 4}))

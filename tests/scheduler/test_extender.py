@@ -115,7 +115,7 @@ def test_baidus_flags_and_policy_file(tmp_path):
     flags = [*flags.split(), "--compute-quota-env-name=C"]
     assert printed(*flags, f"--policy-config-file={tmp_path}/policy.json") == (
         "http://127.0.0.1:4000/x",
-        {"baidu.com/p4_cgpu_core": False},
+        {"baidu.com/p4_cgpu_core": False, GPU: False},
     )
     _, managed = printed(*flags, "--gpu-type=baidu.com/gpu_v100_8,b200")
     models = {name.removeprefix("baidu.com/").partition("_cgpu")[0] for name in managed if name.startswith("baidu")}

@@ -9,6 +9,7 @@ from click.core import ParameterSource
 from drover.cli.serving import serve
 from drover.cli.sharing import MEMORY_UNITS, is_verbose, policy_of, sharing_options
 from drover.objects.gputypes import read_gpu_types
+from drover.objects.spellings import NVIDIA_GPU
 from drover.scheduler.extender import configuration
 from drover.scheduler.extender.configuration import Endpoint
 
@@ -71,6 +72,7 @@ def command(context: click.Context, /, **flags: Any) -> None:
     managed = set(policy.resources) if policy else configuration.usual_names(models)
     managed.update(configuration.checked_names(flags["manage"]) if managed else ())
     if flags["print_config"]:
+        managed.update([NVIDIA_GPU] if managed else ())  # Or kube-scheduler would take a shared card for an idle one.
         click.echo(_PREFACE + configuration.as_yaml(configuration.scheduler_configuration(endpoint, managed)), nl=False)
         return
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from drover.engine.asks import Ask, size
+from drover.engine.members import seated
 from drover.engine.nearness import Party
 from drover.engine.nodes import NodeTable
 from drover.engine.packing import subgroups_of
@@ -23,6 +24,11 @@ def is_exacting(ask: Ask) -> bool:
     """Whether room alone may not be enough for it."""
     group = ask.gang.group
     return bool(group and (group.subgroups or (group.nearness and group.nearness.binding)))
+
+
+def is_out_of_reach(nodes: NodeTable, ask: Ask) -> bool:
+    """Whether its network rules or subgroups would keep it waiting even on empty nodes."""
+    return is_exacting(ask) and bool(explain_distance(Supply(nodes, emptied=True), ask, seated(nodes, ask.gang)))
 
 
 def explain_distance(supply: Supply, ask: Ask, members: Sequence[Pod]) -> Reason | None:
@@ -107,7 +113,7 @@ def _no_such_tier(asked: str, nearness: Nearness) -> Reason:
 
 
 def _looser(party: Party) -> str:
-    nodes: NodeTable = party.nodes
+    nodes = party.nodes
     now = Supply(nodes)
     for tier in nodes.network.tiers(nodes.present) if not party.nearness.tier_name else ():
         if party.held(tier, now)[0].max() >= party.needed:

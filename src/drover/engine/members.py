@@ -27,7 +27,7 @@ def distributed(shape: Shape) -> Shape:
 
 def is_peculiar(gang: Gang, missing: Quorum) -> bool:
     """Whether its wishes, or the members that it has placed, may get it another answer than a gang of like pods."""
-    return gang.group is not None and bool(gang.group.nearness or gang.group.subgroups or missing != gang.minimum)
+    return missing != gang.minimum or bool(gang.group and (gang.group.nearness or gang.group.subgroups))
 
 
 def seated(nodes: NodeTable, gang: Gang, placed: Iterable[Pod] = ()) -> list[Pod]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from drover.engine.eligibility import Column, Mask
 from drover.engine.network import Tier
 from drover.engine.nodes import NodeTable
 from drover.engine.room import Supply, total
+from drover.engine.verdicts import DEGRADED
 from drover.model.network import Nearness
 from drover.model.pods import Pod
 
@@ -33,12 +35,13 @@ class Party:
 
     def place(self, attempt: Callable[[], bool]) -> bool:
         """Make the attempt within one domain after another until it succeeds."""
-        confines = self.nodes.confines
-        assert confines is not None
-        for within in self._domains() if self.shapes and self.ladder else ():
-            with self.nodes.confined(confines.narrowed(within, cardless_too=self._everyone)):
-                if attempt():
-                    return True
+        if self.shapes and self.ladder:
+            for among in self._choices():
+                with self._confined(among):
+                    for within in self._domains():
+                        with self._confined(within):
+                            if attempt():
+                                return True
         return not self.nearness.binding and attempt()
 
     def held(self, tier: Tier, supply: Supply) -> tuple[Column, Column]:
@@ -55,6 +58,22 @@ class Party:
         for domain in set(tier.domains[self.anchors].tolist()):
             open_to_it &= np.arange(len(held)) == domain
         return held * open_to_it, np.sum(list(rooms.values()), axis=0)
+
+    def _confined(self, within: Mask) -> AbstractContextManager[None]:
+        assert self.nodes.confines is not None
+        return self.nodes.confined(self.nodes.confines.narrowed(within, cardless_too=self._everyone))
+
+    def _choices(self) -> Iterator[Mask]:
+        """Being nearer is no reason to take a degraded card, or a node that the pods would rather avoid."""
+        nodes, largest = self.nodes, max(self.shapes, key=size)
+        room = Supply(nodes).room_by_node(largest)
+        liking = nodes.eligibility(largest.rules).liking * (room > 0)
+        shunned = (room > 0) & (liking < liking.max())
+        if nodes.stock.matters(largest.demands):
+            shunned |= (room > 0) & (nodes.verdicts.of(largest.demands, slice(None)).penalty >= DEGRADED)
+        if shunned.any() and room[~shunned].sum() >= self.needed:
+            yield ~shunned
+        yield nodes.present
 
     def _domains(self) -> Iterator[Mask]:
         """Nearest tier first. In a tier: by the pods' own preferences, then all of them together, then the tightest."""

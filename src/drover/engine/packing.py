@@ -77,10 +77,11 @@ def _is_free(nodes: NodeTable, ask: Ask) -> bool:
     """Whether each pod may simply have its best node."""
     if ask.fragments_only:
         return False
-    group = ask.gang.group
-    if group is None:
+    if ask.gang.key.lone:
         return True
-    return not (group.nearness or group.subgroups or nodes.stock.has_rules or nodes.network.tiers(nodes.present))
+    group = ask.gang.group
+    wishes = group and (group.nearness or group.subgroups)
+    return not (wishes or nodes.stock.has_rules or nodes.network.tiers(nodes.present))
 
 
 def _place_parts(transaction: Transaction, ask: Ask, subgroups: Sequence[Subgroup], loose: list[Pod]) -> bool:

@@ -71,7 +71,7 @@ class Stock:
         self._known_builds: dict[object, Build] = {}
         self._bare = self._build((), ())
         self._builds: dict[int, Build] = {}
-        self._rows_by_card: dict[str, int] = {}
+        self._rows_by_card: dict[str, set[int]] = {}  # Some vendors' IDs repeat from node to node.
         self._cards_by_row: dict[int, tuple[Card, ...]] = {}
         self._quirks: Counter[tuple[str, bool]] = Counter()
         self._traits: dict[Demand, Numbers] = {}
@@ -88,13 +88,17 @@ class Stock:
     def set_cards(self, host: Host) -> None:
         self.stale.add(host.row)
         for card in self._cards_by_row.pop(host.row, ()):
-            self._rows_by_card.pop(card.id, None)
+            rows = self._rows_by_card.get(card.id, set())
+            rows.discard(host.row)
+            if not rows:
+                self._rows_by_card.pop(card.id, None)
         self._quirks.subtract(self._builds.pop(host.row, self._bare).quirks)
         if host.cards:
             self._builds[host.row] = build = self._build(host.cards, host.topologies)
             self._quirks.update(build.quirks)
             self._cards_by_row[host.row] = host.cards
-            self._rows_by_card.update((card.id, host.row) for card in host.cards)
+            for card in host.cards:
+                self._rows_by_card.setdefault(card.id, set()).add(host.row)
 
     @property
     def has_rules(self) -> bool:
@@ -132,7 +136,7 @@ class Stock:
         return np.isin(column, [number for number in np.unique(column) if pool in self.states[number].build.pools])
 
     def hosts_of(self, ids: Iterable[str]) -> set[Host]:
-        return {self._hosts[self._rows_by_card[each]] for each in ids if each in self._rows_by_card}
+        return {self._hosts[row] for each in ids for row in self._rows_by_card.get(each, ())}
 
     def shelves(self, demand: Demand, numbers: Numbers) -> Shelves:
         """The demand must not name cards by ID."""

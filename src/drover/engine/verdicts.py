@@ -17,7 +17,7 @@ from drover.model.topology import Topology, topology_of
 Demands = tuple[Demand, ...]
 
 # Penalties count in idle cards, as the waste of a node does. Each outweighs any amount of those below it.
-_DEGRADED = 1 << 14
+DEGRADED = 1 << 14
 _WORSE_GROUP = 1 << 6
 _FARTHEST = 0.9
 _EMPTIEST = 0.5
@@ -126,7 +126,7 @@ def _by_arithmetic(demand: Demand, shelves: Shelves) -> NDArray[np.float64]:
     if not demand.shared or demand.count > 1:
         able = times > 0
         found[0] = able.sum(axis=1) // demand.count
-        found[1] = _DEGRADED * ((able & ~shelves.degraded).sum(axis=1) < demand.count)
+        found[1] = DEGRADED * ((able & ~shelves.degraded).sum(axis=1) < demand.count)
         found[2] = 1
         return found
 
@@ -135,7 +135,7 @@ def _by_arithmetic(demand: Demand, shelves: Shelves) -> NDArray[np.float64]:
     best = np.arange(len(times)), order.argmin(axis=1)
     left = ((shelves.memory - shelves.asked) * (shelves.compute > demand.compute))[best]
     found[0] = times.sum(axis=1)
-    found[1] = _DEGRADED * shelves.degraded[best] + _EMPTIEST * np.maximum(left, 0) / np.maximum(shelves.size[best], 1)
+    found[1] = DEGRADED * shelves.degraded[best] + _EMPTIEST * np.maximum(left, 0) / np.maximum(shelves.size[best], 1)
     found[2] = shelves.idle[best]
     found[3] = shelves.idle[best] & (left >= GIB)
     return found
@@ -181,7 +181,7 @@ def _appraise(
         for c in given
         if not (load := after[c.id]).whole and load.compute < c.compute
     }
-    penalty = _DEGRADED * any(card.degraded for card in given) + _EMPTIEST * max(
+    penalty = DEGRADED * any(card.degraded for card in given) + _EMPTIEST * max(
         (left.get(card.id, 0) / max(1, card.shareable_mib) for card in given), default=0
     )
     solitary = False

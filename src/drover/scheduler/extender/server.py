@@ -1,6 +1,7 @@
 """The extender's verbs, over HTTP."""
 
 import asyncio
+import os
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass
 
@@ -72,7 +73,7 @@ class Extender:
         try:
             await web.TCPSite(runner, endpoint.address, endpoint.port).start()
         except OSError as error:
-            message = f"Cannot listen on {endpoint.address} port {endpoint.port}: {error.strerror}."
+            message = f"Cannot listen on {endpoint.address} port {endpoint.port}: {os.strerror(error.errno or 0)}."
             raise Misconfigured(message, "Pass another --port or --address.") from None
 
     async def _handle(self, request: web.Request) -> web.Response:
