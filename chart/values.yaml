@@ -59,6 +59,8 @@ scheduler:
   replicas: 1
   # Pods whose schedulerName is one of these are Drover's to place. Jobs that name none get the first.
   names: [drover, volcano, hami-scheduler]
+  # Move restartable jobs that allow preemption, when that lets a waiting gang start.
+  defragment: false
   # The node labels that make network tiers 1, 2 and so on, unless the cluster has HyperNodes.
   networkLabels:
     - network.topology.nvidia.com/block
@@ -68,6 +70,20 @@ scheduler:
     requests: {cpu: 200m, memory: 256Mi}
   nodeSelector: {}
   tolerations: []
+
+# Lets Kubernetes' own scheduler place shares, once its configuration names the extender. Set webhook.routing to false.
+extender:
+  enabled: false
+  # On the nodes' own network. Whoever can reach it can bind pods.
+  address: 127.0.0.1
+  port: 39999
+  extraArgs: []
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+  # With none, it runs on the control-plane nodes.
+  nodeSelector: {}
+  tolerations:
+    - operator: Exists
 
 agent:
   enabled: true

@@ -7,6 +7,9 @@
 {{- range .Values.scheduler.networkLabels }}
 {{- $args = append $args (printf "--network-label=%s" .) }}
 {{- end }}
+{{- if .Values.scheduler.defragment }}
+{{- $args = append $args "--defragment" }}
+{{- end }}
 {{ include "drover.account" $component }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -33,9 +36,33 @@ rules:
   - apiGroups: [scheduling.volcano.sh]
     resources: [podgroups]
     verbs: [list, watch, patch] # Its status is no subresource.
+  - apiGroups: [scheduling.volcano.sh]
+    resources: [queues]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.x-k8s.io]
+    resources: [podgroups]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.volcano.sh, scheduling.x-k8s.io]
+    resources: [queues/status, podgroups/status]
+    verbs: [patch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [list, watch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list, watch]
+  - apiGroups: [apps, batch]
+    resources: [replicasets, statefulsets, jobs]
+    verbs: [list, watch] # A workload's annotation can make its pods a gang.
+  - apiGroups: [drover.dev]
+    resources: [queries]
+    verbs: [list, watch, delete]
+  - apiGroups: [drover.dev]
+    resources: [queries/status]
+    verbs: [patch]
   - apiGroups: [""]
     resources: [pods]
-    verbs: [get, list, watch, delete] # Deleting releases a gang that stays partly bound.
+    verbs: [get, list, watch, patch, delete] # Patching stops a pod at its time limit. Deleting evicts one.
   - apiGroups: [""]
     resources: [pods/status]
     verbs: [patch]

@@ -45,7 +45,7 @@ def test_every_help_has_examples_that_parse():
         without += [path] * (not examples)
         for words in examples:
             parse(words)
-    assert not {*without} - {"drover scheduler"}, " | ".join(without)
+    assert not without, " | ".join(without)
 
 
 @pytest.mark.slow

@@ -4,7 +4,7 @@ from drover.engine.cluster import Cluster
 from drover.model.cards import Card, Demand
 from drover.model.gangs import GangKey, Group, Quorum
 from drover.model.nodes import Node, Rules
-from drover.model.pods import Pod, Shape
+from drover.model.pods import Life, Pod, Shape
 
 GPU = "nvidia.com/gpu"
 GIB = 1 << 30
@@ -48,7 +48,9 @@ def shape(gpus=0, *, cpu=0, memory=0, extra=None, ports=(), **rules):
 
 
 def pod(name, pod_shape=None, **fields):
-    return Pod(uid=name, namespace="team", name=name, shape=pod_shape or shape(), **fields)
+    """Unless a test says otherwise it never ends, so that no room is reserved behind it."""
+    fields = {"namespace": "team", "life": Life(endless=True), **fields}
+    return Pod(uid=name, name=name, shape=pod_shape or shape(), **fields)
 
 
 def running(node_name, gpus=0, *, name=None, **resources):

@@ -3,13 +3,16 @@
 import pytest
 from msgspec.structs import replace
 
-from drover.engine.cycle import Plan, schedule
+from drover.engine.cycle import schedule
+from drover.engine.line import REFRESH_SECONDS
 from drover.model.pods import Phase
 from drover.model.reasons import Code, Reason
 from drover.model.volumes import Claim, Volume
 from tests.engine.builders import cards, cluster_of, gang, key, node, pod, put, running, shape, where, why
 
-NOTHING = Plan([], {})
+
+def gives_no_turn(plan):
+    return not (plan.placements or plan.reasons)
 
 
 @pytest.fixture
@@ -34,7 +37,7 @@ def full():
 )
 def test_a_change_that_cannot_help_gives_no_turn(full, change):
     change(full)
-    assert schedule(full) == NOTHING
+    assert gives_no_turn(schedule(full))
 
 
 @pytest.mark.parametrize(
@@ -51,13 +54,12 @@ def test_a_change_that_helps_starts_it(full, change):
     assert list(where(schedule(full))) == ["p"]
 
 
-def test_reasons_are_outdated_only_after_room_changes_hands(full):
-    assert not full.line.outdated
+def test_reasons_are_refreshed_only_after_room_changes_hands(full):
+    assert schedule(full, 100).wake_at is None
     full.remove_pod("cpu-only")
-    assert full.line.outdated
-    full.line.wake_all()
-    assert list(why(schedule(full))) == ["p"]
-    assert not full.line.outdated
+    assert schedule(full, 200).wake_at == 200 + REFRESH_SECONDS
+    refreshed = schedule(full, 200 + REFRESH_SECONDS)
+    assert (list(why(refreshed)), refreshed.wake_at) == (["p"], None)
 
 
 def test_a_claim_that_binds_starts_its_pod():
@@ -91,7 +93,7 @@ def test_a_paused_gang_leaves_its_room_to_others_and_returns():
         plan = schedule(cluster)
         assert (where(plan), why(plan)) == ({"q": "a"}, {"x": "BindFailed: Refused."})
         cluster.remove_pod("q")
-        assert schedule(cluster) == NOTHING
+        assert gives_no_turn(schedule(cluster))
     assert where(schedule(cluster)) == {"x-0": "a"}
 
 

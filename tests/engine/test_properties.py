@@ -60,7 +60,8 @@ class World:
             return
         victim = self.random.choice(list(self.pods.values()))
         if victim.node and not victim.finished and self.random.random() < 0.5:
-            ends = [{"phase": Phase.SUCCEEDED}, {"phase": Phase.FAILED}, {"terminating": True}]
+            # Long overdue, so that no room is reserved behind it.
+            ends = [{"phase": Phase.SUCCEEDED}, {"phase": Phase.FAILED}, {"terminating": True, "gone_by": -1000}]
             self.put(replace(victim, **self.random.choice(ends)))
         else:
             del self.pods[victim.uid]
@@ -231,7 +232,9 @@ def test_histories():
 
             for placement in plan.placements:
                 if world.random.random() < 0.1:
-                    world.pods[placement.pod.uid] = replace(placement.pod, node="", cards={}, reserved=False)
+                    world.pods[placement.pod.uid] = replace(
+                        placement.pod, node="", cards={}, reserved=False, ticket=None
+                    )
                     world.cluster.unreserve(placement.pod.uid)
                 else:
                     world.cluster.put_pod(world.pods[placement.pod.uid])

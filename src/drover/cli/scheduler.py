@@ -33,6 +33,11 @@ DEFAULT_NAMES = ("drover", "volcano", "hami-scheduler")
     multiple=True,
     help="A node label whose values are the domains of one network tier. Repeat it, nearest first.",
 )
+@click.option(
+    "--defragment",
+    is_flag=True,
+    help="Move restartable jobs that allow preemption, when that lets a waiting gang start.",
+)
 def command(
     kubeconfig: str | None,
     verbose: bool,
@@ -40,16 +45,23 @@ def command(
     names: tuple[str, ...],
     release_after: int,
     network_labels: tuple[str, ...],
+    defragment: bool,
 ) -> None:
     """Place gangs of pods on nodes and cards.
 
     Runs against any API server that has Drover's CRDs. Of several copies, one leads.
+
+    \b
+    Example:
+      drover scheduler --kubeconfig ~/.kube/config --name drover
     """
     from drover.scheduler.loop import COMPONENT, Scheduler
 
     work = as_leader(
         COMPONENT,
-        lambda client: Scheduler(client, names, release_after=release_after, network_labels=network_labels).run(),
+        lambda client: Scheduler(
+            client, names, release_after=release_after, network_labels=network_labels, defragment=defragment
+        ).run(),
         port=port,
     )
     serve(work, kubeconfig=kubeconfig, verbose=verbose)

@@ -99,7 +99,7 @@ def smallest_first(pods: Sequence[Pod]) -> list[Pod]:
 def _gang_obstacle(cluster: Cluster, gang: Gang, absent: Quorum) -> Reason | None:
     if pauses := cluster.pauses.get(gang.key):
         return pauses[-1]
-    if gang.group is None and not gang.key.lone:
+    if gang.group is None and not (gang.key.lone or gang.stated_quorum):
         message = f"The PodGroup {gang.key.name[:253]} does not exist."
         return Reason(Code.INCOMPLETE, message, "Create it, or remove the annotation that names it.")
     if not absent.pods:

@@ -1,53 +1,87 @@
 """All that the engine knows. Events update it, in any order; it is never rebuilt."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
+from typing import TypeVar
 
 from msgspec.structs import replace
 
+from drover.engine.books import Books
 from drover.engine.gangs import Gang
 from drover.engine.host import Holders, Shares
-from drover.engine.line import STORAGE, Line
+from drover.engine.line import Change, Line
 from drover.engine.nodes import NodeTable
+from drover.engine.promises import Hold, Reservation, stand_in
 from drover.engine.ranking import Ranking
 from drover.engine.storage import Storage
 from drover.model.cards import Card
+from drover.model.disruption import Budget
 from drover.model.gangs import GangKey, Group
 from drover.model.neighbours import Labels
 from drover.model.network import HyperNode
 from drover.model.nodes import Node
 from drover.model.pods import Pod
+from drover.model.queues import Queue
 from drover.model.reasons import Reason
+from drover.model.terms import Priority
 from drover.model.topology import Topology
 from drover.model.volumes import Claim, LateClass, Volume
 
+_Value = TypeVar("_Value")
+
 
 class Cluster:
-    def __init__(self) -> None:
+    def __init__(self, *, defragment: bool = False) -> None:
+        self.defragment = defragment
         self.nodes = NodeTable()
         self.ranking = Ranking(self.nodes)
         self.line = Line(self.nodes)
         self.storage = Storage()
+        self.books = Books(self.nodes)
         self.pods: dict[str, Pod] = {}
         self.gangs: dict[GangKey, Gang] = {}
         self.pauses: dict[GangKey, list[Reason]] = {}
+        self.priorities: dict[str, Priority] = {}
+        self.budgets: dict[str, dict[str, Budget]] = {}  # By namespace, then by name.
+        self.holds: dict[GangKey, Hold] = {}
+        self.reservations: dict[GangKey, Reservation] = {}
+        self.epoch = 0  # Rises whenever nodes, cards or queues change.
         self._arrivals = count()
 
     def put_node(self, node: Node) -> None:
         host = self.nodes.hosts.get(node.name)
         if host is None or host.node != node:
             self.nodes.set_node(node.name, node)
-            self.line.wake_all()
+            self._start_epoch()
 
     def remove_node(self, name: str) -> None:
         self.nodes.set_node(name, None)
-        self.line.wake_all()
+        self._start_epoch()
 
-    def put_namespace(self, name: str, labels: Labels) -> None:
-        """One that is gone has no labels."""
+    def put_namespace(self, name: str, labels: Labels, queue: str = "") -> None:
+        """One that is gone has no labels. `queue` takes its work that names none."""
         if self.nodes.census.set_namespace(name, labels):
             self.line.wake_all()
+        if self.books.set_usual_queue(name, queue):
+            self._recharge(self.pods[uid] for uid in self.books.without_tickets(name))
+            self.line.wake_all()
+
+    def put_queue(self, name: str, queue: Queue | None) -> None:
+        if self.books.tree.set(name, queue):
+            self.books.accounts.regroup()
+            self._start_epoch()
+
+    def put_priority(self, name: str, priority: Priority | None) -> None:
+        if _set(self.priorities, name, priority):
+            self.line.wake_all()
+
+    def put_budget(self, namespace: str, name: str, budget: Budget | None) -> None:
+        budgets = self.budgets.pop(namespace, {})
+        if _set(budgets, name, budget) and self.books.preemptable:
+            self.line.wake_awaiting(Change.VICTIMS)
+        if budgets:
+            self.budgets[namespace] = budgets
 
     def put_hypernode(self, name: str, hypernode: HyperNode | None) -> None:
         if self.nodes.network.set_hypernode(name, hypernode):
@@ -65,7 +99,8 @@ class Cluster:
         host = self.nodes.hosts.get(node)
         if host is None or (host.cards, host.topologies) != (tuple(cards), tuple(topologies)):
             self.nodes.set_cards(node, cards, holders, shares or {}, topologies)
-            self.line.wake_all()
+            self._recharge(self.pods[uid] for uid in (host.pods if host else ()) if uid in self.pods)
+            self._start_epoch()
             return
         before = host.use()
         self.nodes.set_cards(node, cards, holders, shares or {}, topologies)
@@ -78,13 +113,16 @@ class Cluster:
     def put_pod(self, pod: Pod) -> None:
         old = self.pods.get(pod.uid)
         if old is not None and old.reserved and pod.waits:  # The event is older than our Binding.
-            pod = replace(pod, node=old.node, cards=old.cards, reserved=True)
+            pod = replace(pod, node=old.node, cards=old.cards, reserved=True, ticket=old.ticket)
+        if old is not None and old.terminating and not pod.terminating:  # Or than our eviction.
+            pod = replace(pod, terminating=True, gone_by=old.gone_by)
         if pod != old:
             self._update_nodes(old, pod)
             self._update_gangs(old, pod)
             if pod.claims:
                 self._update_claims(old, pod)
             self.pods[pod.uid] = pod
+            self._enter(pod.uid, pod)
 
     def remove_pod(self, uid: str) -> None:
         if old := self.pods.pop(uid, None):
@@ -92,6 +130,7 @@ class Cluster:
             self._update_gangs(old, None)
             if old.claims:
                 self._update_claims(old, None)
+            self._enter(uid, None)
 
     def reserve(self, pod: Pod) -> None:
         """For a transaction that commits: it has charged the pod to its node already."""
@@ -102,6 +141,7 @@ class Cluster:
             self.gangs[pod.gang].pods[pod.uid] = pod
         else:
             del self.gangs[pod.gang]
+        self.books.enter(pod.uid, pod, None)
         self.line.room_taken()
         if self.nodes.census.selectors:
             self._wake_neighbours(pod)
@@ -111,12 +151,13 @@ class Cluster:
         pod = self.pods.get(uid)
         if pod is not None and pod.reserved:
             self.remove_pod(uid)
-            self.put_pod(replace(pod, shape=pod.shape.untied, node="", cards={}, reserved=False))
+            self.put_pod(replace(pod, shape=pod.shape.untied, node="", cards={}, reserved=False, ticket=None))
 
     def put_group(self, group: Group) -> None:
         gang = self._gang(group.key)
         if gang.group != group:
             gang.group = group
+            self._recharge(pod for pod in gang.pods.values() if pod.node and not pod.ticket)
             self.line.wake(group.key)
 
     def remove_group(self, key: GangKey) -> None:
@@ -140,26 +181,45 @@ class Cluster:
 
     def put_claim(self, namespace: str, name: str, claim: Claim) -> None:
         self.storage.claims[namespace, name] = claim
-        self.line.wake_awaiting(STORAGE)
+        self.line.wake_awaiting(Change.STORAGE)
 
     def remove_claim(self, namespace: str, name: str) -> None:
         self.storage.claims.pop((namespace, name), None)
-        self.line.wake_awaiting(STORAGE)
+        self.line.wake_awaiting(Change.STORAGE)
 
     def put_volume(self, name: str, volume: Volume) -> None:
         self.storage.volumes[name] = volume
-        self.line.wake_awaiting(STORAGE)
+        self.line.wake_awaiting(Change.STORAGE)
 
     def remove_volume(self, name: str) -> None:
         self.storage.volumes.pop(name, None)
-        self.line.wake_awaiting(STORAGE)
+        self.line.wake_awaiting(Change.STORAGE)
 
     def put_storage_class(self, name: str, late: LateClass | None) -> None:
         if late:
             self.storage.late_classes[name] = late
         else:
             self.storage.late_classes.pop(name, None)
-        self.line.wake_awaiting(STORAGE)
+        self.line.wake_awaiting(Change.STORAGE)
+
+    def _start_epoch(self) -> None:
+        self.epoch += 1
+        self.books.tariff.forget()
+        self.line.wake_all()
+
+    def _recharge(self, pods: Iterable[Pod]) -> None:
+        for pod in list(pods):
+            self._enter(pod.uid, pod)
+
+    def _enter(self, uid: str, pod: Pod | None) -> None:
+        books = self.books
+        gang = self.gangs.get(pod.gang) if pod and pod.group else None
+        was_preemptable = books.is_preemptable(uid)
+        if ended := books.enter(uid, pod, gang.group if gang else None):
+            for account in books.accounts.bounds(ended.payer):
+                self.line.wake_awaiting(account)
+        if books.is_preemptable(uid) and not was_preemptable:
+            self.line.wake_awaiting(Change.VICTIMS)
 
     def _update_nodes(self, old: Pod | None, new: Pod | None) -> None:
         census = self.nodes.census
@@ -169,15 +229,16 @@ class Cluster:
             for pod in filter(None, (old, new)):
                 self._wake_neighbours(pod)
 
-        moved = _footprint(old) != _footprint(new)
-        if old is not None and old.node:
+        before, after = _on_a_node(old), _on_a_node(new)
+        moved = _footprint(before) != _footprint(after)
+        if before is not None:
             if moved:
-                self.line.room_freed(self.nodes.hosts[old.node].row)
-            self.nodes.remove_pod(old)
-        if new is not None and new.node:
+                self.line.room_freed(self.nodes.hosts[before.node].row)
+            self.nodes.remove_pod(before)
+        if after is not None:
             if moved:
                 self.line.room_taken()
-            self.nodes.add_pod(new)
+            self.nodes.add_pod(after)
         if old is not None and old.company:
             census.withdraw(old.company)
 
@@ -190,7 +251,7 @@ class Cluster:
 
     def _update_claims(self, old: Pod | None, new: Pod | None) -> None:
         if self.storage.replace_user(old, new):
-            self.line.wake_awaiting(STORAGE)
+            self.line.wake_awaiting(Change.STORAGE)
 
     def _update_gangs(self, old: Pod | None, new: Pod | None) -> None:
         left = old if old is not None and (old.group or old.waits) else None
@@ -220,6 +281,22 @@ class Cluster:
         if gang.group is None and not gang.pods:
             del self.gangs[gang.key]
             self.line.drop(gang.key)
+
+
+def _set(table: dict[str, _Value], name: str, value: _Value | None) -> bool:
+    """Returns whether that changed anything."""
+    changed = table.pop(name, None) != value
+    if value is not None:
+        table[name] = value
+    return changed
+
+
+def _on_a_node(pod: Pod | None) -> Pod | None:
+    """Room that another scheduler is clearing for one of its pods is as good as taken."""
+    if pod is None or pod.node:
+        return pod
+    held = pod.nominated and not (pod.ours or pod.terminating or pod.finished)
+    return stand_in(replace(pod, node=pod.nominated)) if held else None
 
 
 def _footprint(pod: Pod | None) -> object:

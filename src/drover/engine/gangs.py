@@ -12,7 +12,7 @@ _ONE_POD = Quorum(1)
 class Gang:
     """A PodGroup's gang exists while it or any member does; a lone pod's, only while the pod waits."""
 
-    __slots__ = ("arrival", "group", "key", "pods", "reason")
+    __slots__ = ("arrival", "group", "hopeless", "key", "pods", "reason")
 
     def __init__(self, key: GangKey, arrival: int) -> None:
         self.key = key
@@ -20,10 +20,22 @@ class Gang:
         self.group: Group | None = None
         self.pods: dict[str, Pod] = {}
         self.reason: Reason | None = None  # Why it waited when it last had its turn.
+        self.hopeless = False  # No amount of waiting will remove that reason.
 
     @property
     def minimum(self) -> Quorum:
-        return self.group.minimum if self.group else _ONE_POD
+        if self.group:
+            return self.group.minimum
+        return _ONE_POD if self.key.lone else Quorum(max(1, self.stated_quorum))
+
+    @property
+    def stated_quorum(self) -> int:
+        """What its pods say of themselves, in place of a PodGroup."""
+        return max((pod.quorum for pod in self.pods.values()), default=0)
+
+    @property
+    def created(self) -> float:
+        return self.group.created if self.group else min((pod.created for pod in self.pods.values()), default=0.0)
 
     @property
     def waiting(self) -> list[Pod]:

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from drover.engine.cluster import Cluster
 from drover.model.cards import Assignment, pod_use
 from drover.model.pods import Pod
+from drover.model.terms import Ticket
 
 
 class Placement(Struct, frozen=True):
@@ -16,8 +17,9 @@ class Placement(Struct, frozen=True):
 class Transaction:
     """End it with `commit` or `roll_back` before the cluster gets its next event."""
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Cluster, ticket: Ticket | None = None) -> None:
         self.cluster = cluster
+        self.ticket = ticket
         self.placements: list[Placement] = []
 
     def place_best(self, pod: Pod) -> bool:
@@ -30,7 +32,8 @@ class Transaction:
         """The pod must fit there."""
         host = self.cluster.nodes.rows[row]
         cards = host.pick_cards(pod.shape)
-        placed = replace(pod, node=host.name, cards=pod_use(cards, pod.shape.demands) if cards else {}, reserved=True)
+        use = pod_use(cards, pod.shape.demands) if cards else {}
+        placed = replace(pod, node=host.name, cards=use, reserved=True, ticket=self.ticket)
         self.cluster.nodes.add_pod(placed)
         self.placements.append(Placement(placed, cards))
 

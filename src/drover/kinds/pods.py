@@ -9,9 +9,10 @@ from drover.kinds.ascend import conventions
 from drover.kinds.kind import Kind, Site
 from drover.model.job import Job, Replica, RestartPolicy
 from drover.model.progress import Progress
+from drover.objects.gang_markers import GROUP_ANNOTATION
 from drover.objects.jobpods import ATTEMPT_LABEL, MAIN_CONTAINER_ANNOTATION, REPLICA_LABEL, ROLE_LABEL
 from drover.objects.meta import Json
-from drover.objects.pods import GROUP_ANNOTATION, ROLE_ANNOTATION
+from drover.objects.pods import ROLE_ANNOTATION
 from drover.objects.respelling import countable
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from drover.model.network import Nearness, Subgroups
+from drover.model.terms import NO_TERMS, Terms
 
 
 class GangKey(NamedTuple):
@@ -35,5 +36,6 @@ class Group(Struct, frozen=True, kw_only=True):
     key: GangKey
     minimum: Quorum
     created: float = 0.0
+    terms: Terms = NO_TERMS
     nearness: Nearness | None = None
     subgroups: tuple[Subgroups, ...] = ()

@@ -10,6 +10,7 @@ from drover.model.gangs import GangKey
 from drover.model.neighbours import Company, Labels, Ties
 from drover.model.nodes import Rules
 from drover.model.reasons import Reason
+from drover.model.terms import NO_TERMS, Terms, Ticket
 
 ANY_ADDRESS = "0.0.0.0"
 
@@ -55,6 +56,15 @@ class Phase(StrEnum):
     FAILED = "Failed"
 
 
+class Life(Struct, frozen=True, kw_only=True, gc=False):
+    """How a pod ends, and what happens then."""
+
+    endless: bool = False  # Its containers are always restarted.
+    replaced: bool = False  # A controller makes another if it is deleted.
+    deadline: float | None = None  # The kubelet stops it after so many seconds.
+    grace: int = 30  # Between SIGTERM and SIGKILL.
+
+
 class Pod(Struct, frozen=True, kw_only=True, gc=False):
     uid: str
     namespace: str
@@ -63,7 +73,11 @@ class Pod(Struct, frozen=True, kw_only=True, gc=False):
     ours: bool = True  # It names this scheduler.
     group: str = ""
     role: str = ""
+    quorum: int = 0  # Of a gang that has no PodGroup.
     priority: int = 0
+    preempts: bool = True
+    terms: Terms = NO_TERMS
+    life: Life = Life()
     created: float = 0.0
     labels: Labels = {}
     company: Company | None = None
@@ -75,6 +89,9 @@ class Pod(Struct, frozen=True, kw_only=True, gc=False):
     reserved: bool = False  # `node` and `cards` are our decision, which the API server has yet to confirm.
     phase: Phase = Phase.PENDING
     terminating: bool = False
+    gone_by: float = 0.0  # If it is terminating, when its grace ends.
+    ticket: Ticket | None = None  # Only a pod that Drover placed has one.
+    nominated: str = ""  # The node on which room is held for it.
 
     @property
     def gang(self) -> GangKey:
@@ -87,6 +104,21 @@ class Pod(Struct, frozen=True, kw_only=True, gc=False):
     @property
     def waits(self) -> bool:
         return self.ours and not (self.node or self.terminating or self.finished)
+
+    @property
+    def holds(self) -> bool:
+        return bool(self.node) and not self.finished
+
+    @property
+    def start(self) -> float:
+        return self.ticket.start if self.ticket else self.created
+
+    @property
+    def end(self) -> float | None:
+        """By when it will have been stopped, if anything says so."""
+        limit = self.ticket.end if self.ticket else None
+        deadline = None if self.life.deadline is None else max(self.start, self.created) + self.life.deadline
+        return min((each for each in (limit, deadline) if each is not None), default=None)
 
     @property
     def counts(self) -> bool:

@@ -42,3 +42,11 @@ class Ticket(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=Tr
     start: float  # Of its gang, in seconds since 1970, like the times below.
     safe_until: float = 0  # It is not preempted before this.
     end: float | None = None  # It is stopped then.
+    yields_to: tuple[str, ...] = ()  # Opaque marks of the waiting gangs whose reserved room it borrowed.
+
+
+class Priority(Struct, frozen=True):
+    """A PriorityClass."""
+
+    value: int
+    preempts: bool = True

@@ -1,5 +1,11 @@
-"""Why a node's agent deletes a pod: the reasons that it gives in the pod's `DisruptionTarget` condition."""
+"""Why Drover stops a pod: the reasons that it gives in the pod's `DisruptionTarget` condition."""
 
+# The scheduler's.
+PREEMPTED = "PreemptionByScheduler"  # As kube-scheduler has it.
+RELEASED = "GangReleased"
+OUT_OF_TIME = "TimeLimit"
+
+# An agent's.
 CARD_FAULT = "CardFault"  # Never for the operator's pods: their jobs say what a fault should do to them.
 CARD_TAKEN = "CardTaken"  # The vendor's own device plugin gave its card to another pod.
 OVER_CARD_SHARE = "OverCardShare"

@@ -1,46 +1,64 @@
 """Reads a Pod into the model."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Hashable, Mapping
 from functools import lru_cache
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
 
 from drover.errors import InvalidInput
 from drover.model.cards import pod_use
 from drover.model.nodes import POD_SLOTS, Rules
-from drover.model.pods import ANY_ADDRESS, HostPort, Phase, Pod, Shape
+from drover.model.pods import ANY_ADDRESS, HostPort, Life, Phase, Pod, Shape
 from drover.model.reasons import Code, Reason
+from drover.model.terms import Terms
 from drover.objects.assignment import read_assignment
 from drover.objects.demands import read_demands
+from drover.objects.gang_markers import read_membership
 from drover.objects.neighbours import read_company
 from drover.objects.podspec import NodeAffinity, PodObject, PodSpec
 from drover.objects.requests import Quantities, pod_requests
+from drover.objects.terms import TICKET_ANNOTATION, read_terms, read_ticket
 
-GROUP_ANNOTATION = "scheduling.k8s.io/group-name"
 ROLE_ANNOTATION = "volcano.sh/task-spec"
-_OTHER_GROUP_ANNOTATION = "scheduling.volcano.sh/group-name"
+_SERVICE_APIS = ("", "v1", "apps/v1")  # Their pods, and those with no controller, restart for ever.
 _PHASES = {phase.value: phase for phase in Phase}
 
+_Value = TypeVar("_Value", bound=Hashable)
 
-def read_pod(pod: PodObject, scheduler_names: Collection[str]) -> Pod:
-    """Never raises: a pod that cannot be understood carries that as its obstacle."""
+
+def read_pod(pod: PodObject, scheduler_names: Collection[str], quorums: Mapping[str, int] | None = None) -> Pod:
+    """Never raises: a pod that cannot be understood carries that as its obstacle.
+
+    `quorums` has, by UID, the workloads that ask for their pods to be a gang.
+    """
     metadata, spec = pod.metadata, pod.spec
     annotations = metadata.annotations
+    ticket = read_ticket(text) if spec.node_name and (text := annotations.get(TICKET_ANNOTATION)) else None
+    # The rules of a bound pod matter only if it may be moved.
+    with_rules = not spec.node_name or (ticket is not None and ticket.preemptable)
     try:
-        shape, obstacle = _shared(_read_shape(pod)), None if spec.node_name else _obstacle(pod)
+        shape, obstacle = _shared(_read_shape(pod, with_rules)), None if spec.node_name else _obstacle(pod)
     except InvalidInput as error:
         shape = Shape(requests=((POD_SLOTS, 1),))
         message = f"The resources of pod {metadata.name} cannot be read: {error.message}"
         obstacle = Reason(Code.UNSUPPORTED, message, error.hint)
 
     assignment = read_assignment(annotations) if spec.node_name and shape.demands else None
+    group, quorum = read_membership(metadata, quorums or {})
     return Pod(
         uid=metadata.uid,
         namespace=metadata.namespace,
         name=metadata.name,
         shape=shape,
         ours=spec.scheduler_name in scheduler_names,
-        group=annotations.get(GROUP_ANNOTATION) or annotations.get(_OTHER_GROUP_ANNOTATION, ""),
+        group=group,
+        quorum=quorum,
         role=annotations.get(ROLE_ANNOTATION, ""),
         priority=spec.priority,
+        preempts=spec.preemption_policy != "Never",
+        terms=_terms(pod),
+        life=_life(pod),
         created=metadata.creation_timestamp.timestamp() if metadata.creation_timestamp else 0.0,
         labels=metadata.labels,
         company=read_company(pod),
@@ -50,16 +68,40 @@ def read_pod(pod: PodObject, scheduler_names: Collection[str]) -> Pod:
         cards=pod_use(assignment, shape.demands) if assignment else {},
         phase=_PHASES.get(pod.status.phase, Phase.RUNNING),  # `Unknown` may well be running.
         terminating=metadata.deletion_timestamp is not None,
+        gone_by=metadata.deletion_timestamp.timestamp() if metadata.deletion_timestamp else 0.0,
+        ticket=ticket,
+        nominated="" if spec.node_name else pod.status.nominated_node_name,
     )
 
 
 @lru_cache(maxsize=4096)
-def _shared(shape: Shape) -> Shape:
-    """One copy for all equal shapes saves memory, and makes comparing them a matter of identity."""
-    return shape
+def _first_seen(value: Hashable) -> Any:
+    return value
 
 
-def _read_shape(pod: PodObject) -> Shape:
+def _shared(value: _Value) -> _Value:
+    """One copy for all equal values saves memory, and makes comparing them a matter of identity."""
+    first: _Value = _first_seen(value)
+    return first
+
+
+def _terms(pod: PodObject) -> Terms:
+    terms, named = read_terms(pod.metadata.annotations, pod.metadata.labels), pod.spec.priority_class_name
+    return _shared(replace(terms, priority_class=named) if named else terms)
+
+
+def _life(pod: PodObject) -> Life:
+    spec, controller = pod.spec, pod.metadata.controller
+    life = Life(
+        endless=spec.restart_policy == "Always" and (controller.api_version if controller else "") in _SERVICE_APIS,
+        replaced=controller is not None,
+        deadline=spec.active_deadline_seconds,
+        grace=spec.termination_grace_period_seconds,
+    )
+    return _shared(life)
+
+
+def _read_shape(pod: PodObject, with_rules: bool) -> Shape:
     spec = pod.spec
     return Shape(
         requests=pod_requests(
@@ -71,7 +113,7 @@ def _read_shape(pod: PodObject) -> Shape:
         ),
         demands=read_demands(spec.init_containers, spec.containers, pod.metadata.annotations),
         ports=_host_ports(spec),
-        rules=Rules() if spec.node_name else _rules(spec),
+        rules=_rules(spec) if with_rules else Rules(),
     )
 
 

@@ -104,6 +104,11 @@ class PodSpec(_Part):
     scheduler_name: str = "default-scheduler"
     node_name: str = ""
     priority: int = 0
+    priority_class_name: str = ""
+    preemption_policy: str = ""
+    restart_policy: str = "Always"
+    active_deadline_seconds: int | None = None
+    termination_grace_period_seconds: int = 30
     init_containers: tuple[PodContainer, ...] = ()
     containers: tuple[PodContainer, ...] = ()
     resources: Requirements | None = None
@@ -134,6 +139,7 @@ class ContainerStatus(_Part):
 
 class PodStatus(_Part):
     phase: str = "Pending"
+    nominated_node_name: str = ""
     conditions: tuple[Condition, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()

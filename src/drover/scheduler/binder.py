@@ -20,6 +20,7 @@ from drover.objects.assignment import binding_annotations
 from drover.objects.meta import Json, Meta
 from drover.objects.podspec import PodObject
 from drover.objects.resources import PODS
+from drover.objects.terms import TICKET_ANNOTATION, write_ticket
 from drover.scheduler.feed import Notify
 
 IN_FLIGHT = 32
@@ -118,6 +119,8 @@ class Binder:
 def _binding(placement: Placement) -> Json:
     pod = placement.pod
     annotations = binding_annotations(placement.cards, pod.shape.demands) if placement.cards else {}
+    if pod.ticket:
+        annotations[TICKET_ANNOTATION] = write_ticket(pod.ticket)
     return {
         "apiVersion": "v1",
         "kind": "Binding",

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from drover.engine.line import REFRESH_SECONDS
 from drover.model.gangs import GangKey
 from drover.model.reasons import Code, Reason
 
 SETTLE_SECONDS = 2.0
-REFRESH_SECONDS = 10.0
 
 
 class News(Enum):

@@ -10,19 +10,33 @@ from drover.kube.cache import Cache
 from drover.kube.client import Client
 from drover.kube.errors import NotServed
 from drover.model.gangs import GangKey
-from drover.objects.meta import Named
+from drover.objects.gang_markers import PluginGroupObject
+from drover.objects.meta import HasMeta, Named
 from drover.objects.nodecards import NodeCards
 from drover.objects.nodes import NodeObject, read_node
 from drover.objects.podgroups import PodGroupObject, read_group
 from drover.objects.pods import read_pod
 from drover.objects.podspec import PodObject
-from drover.objects.resources import CLAIMS, NAMESPACES, NODE_CARDS, NODES, POD_GROUPS, PODS, STORAGE_CLASSES, VOLUMES
+from drover.objects.resources import (
+    CLAIMS,
+    NAMESPACES,
+    NODE_CARDS,
+    NODES,
+    PLUGIN_GROUPS,
+    POD_GROUPS,
+    PODS,
+    STORAGE_CLASSES,
+    VOLUMES,
+)
+from drover.objects.terms import QUEUE_ANNOTATION
 from drover.objects.volumes import (
     ClaimObject,
     StorageClassObject,
     VolumeObject,
 )
 from drover.scheduler.hypernodes import HyperNodes
+from drover.scheduler.optional import start_optional
+from drover.scheduler.workloads import Workloads
 
 Notify = Callable[[GangKey | None], None]
 """Asks for a cycle, and names the gang whose pods or PodGroup changed, if any did."""
@@ -36,10 +50,12 @@ class Feed:
         # Finished pods are watched too: a member that has succeeded counts towards its gang.
         self.pods = Cache(client, PODS, into=PodObject, on_change=self._on_pod)
         self.groups = Cache(client, POD_GROUPS, into=PodGroupObject, on_change=self._on_group)
+        self.plugin_groups = Cache(client, PLUGIN_GROUPS, into=PluginGroupObject, on_change=self._on_group)
         self.claims = Cache(client, CLAIMS, into=ClaimObject, on_change=self._on_claim)
         self.volumes = Cache(client, VOLUMES, into=VolumeObject, on_change=self._on_volume)
         self._cards = Cache(client, NODE_CARDS, into=NodeCards, on_change=self._on_cards)
         self._hypernodes = HyperNodes(client, cluster, lambda: notify(None))
+        self._workloads = Workloads(client, self._on_workload)
         self._caches: list[Cache[Any]] = [
             self.pods,
             self.groups,
@@ -70,10 +86,12 @@ class Feed:
         for cache in self._caches:
             await cache.synced.wait()
         await self._hypernodes.start(tasks)
+        await self._workloads.start(tasks)
+        await start_optional(self.plugin_groups, "scheduler-plugins' PodGroups", tasks)
 
     def _on_pod(self, old: PodObject | None, new: PodObject | None) -> None:
         known = self._cluster.pods.get(old.metadata.uid) if old else None
-        pod = read_pod(new, self._names) if new else None
+        pod = read_pod(new, self._names, self._workloads.quorums) if new else None
         if pod:
             self._cluster.put_pod(pod)
         elif known:
@@ -81,13 +99,23 @@ class Feed:
         for version in filter(None, (known, pod)):
             self._notify(version.gang if version.group or version.waits else None)
 
-    def _on_group(self, old: PodGroupObject | None, new: PodGroupObject | None) -> None:
-        if new:
-            self._cluster.put_group(read_group(new))
-            self._notify(GangKey(*new.metadata.key))
-        elif old:
-            self._cluster.remove_group(GangKey(*old.metadata.key))
-            self._notify(GangKey(*old.metadata.key))
+    def _on_workload(self, uid: str) -> None:
+        for pod in self.pods.values():
+            if (owner := pod.metadata.controller) and owner.uid == uid:
+                self._on_pod(pod, pod)
+
+    def _on_group(self, old: HasMeta | None, new: HasMeta | None) -> None:
+        """Where both kinds have one of a name, Volcano's holds."""
+        if (known := new or old) is None:
+            return
+        key = GangKey(*known.metadata.key)
+        if group := self.groups.get(key.name, key.namespace):
+            self._cluster.put_group(read_group(group))
+        elif plugin_group := self.plugin_groups.get(key.name, key.namespace):
+            self._cluster.put_group(plugin_group.read())
+        else:
+            self._cluster.remove_group(key)
+        self._notify(key)
 
     def _on_cards(self, old: NodeCards | None, new: NodeCards | None) -> None:
         if new:
@@ -106,7 +134,8 @@ class Feed:
 
     def _on_namespace(self, old: Named | None, new: Named | None) -> None:
         if known := new or old:
-            self._cluster.put_namespace(known.metadata.name, new.metadata.labels if new else {})
+            labels, annotations = (new.metadata.labels, new.metadata.annotations) if new else ({}, {})
+            self._cluster.put_namespace(known.metadata.name, labels, annotations.get(QUEUE_ANNOTATION, "").strip())
         self._notify(None)
 
     def _on_claim(self, old: ClaimObject | None, new: ClaimObject | None) -> None:

@@ -6,7 +6,10 @@ from datetime import UTC, datetime
 from drover.engine.gangs import Gang
 from drover.model.pods import Phase
 from drover.model.reasons import Reason
+from drover.objects.gang_markers import PluginStatus
 from drover.objects.podgroups import SCHEDULED, UNSCHEDULABLE, GroupCondition, GroupStatus
+
+_PLUGIN_PHASES = {"Inqueue": "Pending", "Running": "Running", "Unknown": "Unknown", "Completed": "Finished"}
 
 
 def group_status(gang: Gang, reason: Reason | None, old: GroupStatus, now: datetime) -> GroupStatus:
@@ -15,12 +18,21 @@ def group_status(gang: Gang, reason: Reason | None, old: GroupStatus, now: datet
     others = (condition for condition in old.conditions if condition.type not in (SCHEDULED, UNSCHEDULABLE))
     ours = (_scheduled(gang, old, now), _unschedulable(reason, old, now))
     return GroupStatus(
-        phase=_phase(gang, old),
+        phase="Pending" if reason and not gang.pods and old.phase != "Completed" else _phase(gang, old.phase),
         running=phases[Phase.RUNNING],
         succeeded=phases[Phase.SUCCEEDED],
         failed=phases[Phase.FAILED],
         conditions=(*others, *filter(None, ours)),
     )
+
+
+def plugin_status(gang: Gang, old: PluginStatus) -> PluginStatus:
+    """The same, in the words of scheduler-plugins."""
+    phases = Counter(pod.phase for pod in gang.pods.values())
+    phase = _PLUGIN_PHASES[_phase(gang, "Completed" if old.phase in ("Finished", "Failed") else "")]
+    if phase == "Finished" and (phases[Phase.FAILED] or (old.phase == "Failed" and not gang.pods)):
+        phase = "Failed"
+    return PluginStatus(phase, phases[Phase.RUNNING], phases[Phase.SUCCEEDED], phases[Phase.FAILED])
 
 
 def records_start(status: GroupStatus, gang: Gang) -> bool:
@@ -32,9 +44,9 @@ def records_start(status: GroupStatus, gang: Gang) -> bool:
     return any(pod.counts and pod.created <= whole_at for pod in gang.pods.values())
 
 
-def _phase(gang: Gang, old: GroupStatus) -> str:
+def _phase(gang: Gang, old: str) -> str:
     pods = gang.pods.values()
-    if all(pod.finished for pod in pods) and (pods or old.phase == "Completed"):
+    if all(pod.finished for pod in pods) and (pods or old == "Completed"):
         return "Completed"
     if not gang.missing.pods:
         return "Running"

@@ -5,14 +5,12 @@ import re
 from collections.abc import Callable
 
 from drover.engine.cluster import Cluster
-from drover.errors import DroverError, Unreachable
-from drover.kube.cache import LONGEST_PAUSE_SECONDS, Cache
+from drover.kube.cache import Cache
 from drover.kube.client import Client
 from drover.logs import Logger
 from drover.objects.network import HyperNodeObject
 from drover.objects.resources import HYPER_NODES
-
-_RETRY_SECONDS = 60
+from drover.scheduler.optional import start_optional
 
 log = Logger(__name__)
 
@@ -24,27 +22,7 @@ class HyperNodes:
         self._cache = Cache(client, HYPER_NODES, into=HyperNodeObject, on_change=self._on_change)
 
     async def start(self, tasks: asyncio.TaskGroup) -> None:
-        """Return once they have been listed, or the server has refused that."""
-        if refusal := await self._list():
-            log.info("scheduling without HyperNodes", why=refusal.message)
-        tasks.create_task(self._follow())
-
-    async def _follow(self) -> None:
-        while not self._cache.synced.is_set():
-            await asyncio.sleep(_RETRY_SECONDS)
-            await self._list()
-        await self._cache.run()
-
-    async def _list(self) -> DroverError | None:
-        while True:
-            try:
-                await self._cache.refresh()
-            except Unreachable:
-                await asyncio.sleep(LONGEST_PAUSE_SECONDS)
-            except DroverError as error:
-                return error
-            else:
-                return None
+        await start_optional(self._cache, "HyperNodes", tasks)
 
     def _on_change(self, old: HyperNodeObject | None, new: HyperNodeObject | None) -> None:
         hypernode = new.read() if new else None

@@ -1,19 +1,23 @@
-"""The scheduler: watches feed the engine, and its plans become bindings and reasons."""
+"""The scheduler: watches feed the engine, and its plans become bindings, evictions and reasons."""
 
 import asyncio
+import time
 from collections.abc import Collection, Sequence
-from typing import NoReturn
 
 from drover.engine.cluster import Cluster
 from drover.engine.cycle import schedule
+from drover.engine.plan import Plan
 from drover.kube.client import Client
 from drover.kube.events import Recorder
 from drover.logs import Logger
 from drover.model.gangs import GangKey
 from drover.scheduler.binder import Binder
-from drover.scheduler.bulletin import REFRESH_SECONDS
+from drover.scheduler.evictor import Evictor
 from drover.scheduler.feed import Feed
+from drover.scheduler.policies import Policies
 from drover.scheduler.provisioning import Provisioning
+from drover.scheduler.queries import Queries
+from drover.scheduler.queuestatus import QueueReporter
 from drover.scheduler.release import Releaser
 from drover.scheduler.reporter import Reporter
 
@@ -26,27 +30,39 @@ class Scheduler:
     """Serves one term as leader. It keeps nothing that it cannot learn again by listing."""
 
     def __init__(
-        self, client: Client, names: Collection[str], *, release_after: float, network_labels: Sequence[str] = ()
+        self,
+        client: Client,
+        names: Collection[str],
+        *,
+        release_after: float,
+        network_labels: Sequence[str] = (),
+        defragment: bool = False,
     ) -> None:
-        self._cluster = cluster = Cluster()
+        self._cluster = cluster = Cluster(defragment=defragment)
         cluster.nodes.network.set_labels(network_labels)
         self._events = events = Recorder(client, COMPONENT)
         self._feed = feed = Feed(client, cluster, frozenset(names), self._notify)
+        self._policies = Policies(client, cluster, self._notify)
+        self._evictor = Evictor(client, cluster, feed, events)
         self._binder = Binder(client, cluster, events, self._notify)
         self._provisioning = Provisioning(client, cluster, feed, self._notify)
         self._reporter = Reporter(client, cluster, feed, events)
-        self._releaser = Releaser(client, cluster, feed, events, self._notify, release_after)
+        self._queue_reporter = QueueReporter(client, cluster, feed, self._policies.queues)
+        self._queries = Queries(client, cluster, frozenset(names))
+        self._releaser = Releaser(self._evictor, cluster, feed, events, self._notify, release_after)
         self._due = asyncio.Event()
-        self._outdated = asyncio.Event()
+        self._alarm: asyncio.TimerHandle | None = None
         self._changed: set[GangKey] = set()
 
     async def run(self) -> None:
         await self._feed.check_installed()
         async with asyncio.TaskGroup() as tasks:
+            await self._policies.start(tasks)
             await self._feed.start(tasks)
+            self._evictor.take_over(tasks, time.time())
             log.info("scheduling", nodes=int(self._cluster.nodes.present.sum()), pods=len(self._cluster.pods))
-            for work in (self._binder.run(), self._reporter.run(), self._events.run(), self._refresh_reasons()):
-                tasks.create_task(work)
+            for worker in (self._binder, self._reporter, self._queue_reporter, self._queries, self._events):
+                tasks.create_task(worker.run())
             while True:
                 await self._due.wait()
                 self._due.clear()
@@ -59,9 +75,19 @@ class Scheduler:
 
     def _cycle(self, tasks: asyncio.TaskGroup) -> None:
         """It never awaits, so no event can come between a decision and its reservation."""
-        plan = schedule(self._cluster)
+        plan = schedule(self._cluster, round(time.time(), 3))
         self._binder.submit(self._provisioning.hold_back(plan.placements, tasks))
+        for preemption in plan.preemptions:
+            tasks.create_task(self._evictor.carry_out(preemption))
+        for pod in plan.expired:
+            tasks.create_task(self._evictor.expire(pod))
+        if self._alarm:
+            self._alarm.cancel()
+        if plan.wake_at is not None:
+            self._alarm = asyncio.get_running_loop().call_later(max(0.001, plan.wake_at - time.time()), self._due.set)
+        self._report(plan, tasks)
 
+    def _report(self, plan: Plan, tasks: asyncio.TaskGroup) -> None:
         changed, self._changed = self._changed, set()
         changed.update(placement.pod.gang for placement in plan.placements)
         for key in changed:
@@ -70,16 +96,6 @@ class Scheduler:
                 self._releaser.review(key, tasks)
         for key, reason in plan.reasons.items():
             log.debug("waiting", gang=key, code=reason.code, reason=reason)
-            if key not in changed:
-                self._reporter.review(key, objects_changed=False)
-        if self._cluster.line.outdated:
-            self._outdated.set()
-
-    async def _refresh_reasons(self) -> NoReturn:
-        """Parked gangs get no turn from changes that cannot help them, so their numbers age. At rest, this sleeps."""
-        while True:
-            await self._outdated.wait()
-            await asyncio.sleep(REFRESH_SECONDS)
-            self._outdated.clear()
-            self._cluster.line.wake_all()
-            self._due.set()
+        for key in (plan.retried | plan.reasons.keys()) - changed:
+            self._reporter.review(key, objects_changed=False)
+        self._queue_reporter.due.set()

@@ -1,24 +1,21 @@
 """Releases gangs that stay partly bound. There is no multi-pod bind and no unbind, so their pods are deleted."""
 
 import asyncio
-from datetime import UTC, datetime
+import time
 
 from drover.engine.cluster import Cluster
 from drover.engine.gangs import Gang, by_role
-from drover.errors import DroverError
-from drover.kube.client import Client, Patch
 from drover.kube.events import Recorder
 from drover.logs import Logger
 from drover.model.gangs import GangKey
 from drover.model.pods import Pod
 from drover.model.reasons import Code, Reason
-from drover.objects.meta import timestamp
-from drover.objects.podgroups import PodGroupObject
-from drover.objects.resources import POD_GROUPS, PODS
+from drover.objects.disruptions import RELEASED
+from drover.objects.resources import POD_GROUPS
+from drover.scheduler.evictor import Evictor
 from drover.scheduler.feed import Feed, Notify
 from drover.scheduler.groupstatus import records_start
 
-RELEASED = "GangReleased"
 RECHECK_SECONDS = 0.5
 
 log = Logger(__name__)
@@ -28,9 +25,9 @@ class Releaser:
     """A gang that was once whole and lost a member is left alone: what happens to it is its operator's call."""
 
     def __init__(
-        self, client: Client, cluster: Cluster, feed: Feed, events: Recorder, notify: Notify, patience: float
+        self, evictor: Evictor, cluster: Cluster, feed: Feed, events: Recorder, notify: Notify, patience: float
     ) -> None:
-        self._client = client
+        self._evictor = evictor
         self._cluster = cluster
         self._feed = feed
         self._events = events
@@ -48,11 +45,11 @@ class Releaser:
             countdown.cancel()
 
     def _is_partial(self, key: GangKey) -> bool:
-        gang, group = self._cluster.gangs.get(key), self._feed.groups.get(key.name, key.namespace)
-        if gang is None or group is None or not any(pod.counts and not pod.reserved for pod in gang.pods.values()):
+        gang = self._cluster.gangs.get(key)
+        if gang is None or not any(pod.counts and not pod.reserved for pod in gang.pods.values()):
             self._started.discard(key)
             return False
-        if key not in self._started and (_was_bound_whole(gang) or records_start(group.status, gang)):
+        if key not in self._started and (_was_bound_whole(gang) or self._records_start(gang)):
             self._started.add(key)
         return key not in self._started and bool(_holding_room(gang))
 
@@ -61,45 +58,34 @@ class Releaser:
         while self._is_partial(key) and self._cluster.gangs[key].binding:  # noqa: ASYNC110
             await asyncio.sleep(RECHECK_SECONDS)  # It may be about to become whole.
         del self._countdowns[key]  # From here on it is not cancelled: half a release would help nobody.
-        group = self._feed.groups.get(key.name, key.namespace)
-        if group and self._is_partial(key):
-            await self._release(self._cluster.gangs[key], group)
+        if self._is_partial(key):
+            await self._release(self._cluster.gangs[key])
         self._notify(key)
 
-    async def _release(self, gang: Gang, group: PodGroupObject) -> None:
+    async def _release(self, gang: Gang) -> None:
         minimum = gang.minimum.pods
         message = (
             f"Only {minimum - gang.missing.pods} of the {minimum} pods that the gang needs could be bound "
             f"within {self._patience:g} s, so it gives their room back."
         )
         log.warning("releasing a partly bound gang", gang=gang.key)
-        self._events.record(POD_GROUPS, group.metadata, RELEASED, message, "Warning")
+        if group := self._feed.groups.get(gang.key.name, gang.key.namespace):
+            self._events.record(POD_GROUPS, group.metadata, RELEASED, message, "Warning")
         victims = _holding_room(gang)
         # Until the watch shows them going they count as members, and the rest could be bound beside them.
         with self._cluster.paused(gang.key, Reason(Code.INCOMPLETE, message)):
-            while victims:
-                for pod in victims:
-                    await self._evict(pod, message)
+            for pod in victims:
+                await self._evictor.mark(pod, RELEASED, message)
+                await self._evictor.delete(pod)
+            while {pod.uid for pod in victims} & {pod.uid for pod in _holding_room(gang)}:  # noqa: ASYNC110
                 await asyncio.sleep(RECHECK_SECONDS)
-                left = {pod.uid for pod in _holding_room(gang)}
-                victims = [pod for pod in victims if pod.uid in left]
 
-    async def _evict(self, pod: Pod, message: str) -> None:
-        condition = {
-            "type": "DisruptionTarget",
-            "status": "True",
-            "reason": RELEASED,
-            "message": message,
-            "lastTransitionTime": timestamp(datetime.now(UTC)),
-        }
-        body = {"metadata": {"uid": pod.uid}, "status": {"conditions": [condition]}}
-        try:
-            await self._client.patch(
-                PODS, pod.name, body, namespace=pod.namespace, subresource="status", how=Patch.STRATEGIC
-            )
-            await self._client.delete(PODS, pod.name, namespace=pod.namespace, uid=pod.uid)
-        except DroverError as error:
-            log.warning("cannot release a pod", pod=f"{pod.namespace}/{pod.name}", error=error.message)
+    def _records_start(self, gang: Gang) -> bool:
+        namespace, name, _ = gang.key
+        if group := self._feed.groups.get(name, namespace):
+            return records_start(group.status, gang)
+        # With nowhere to record it, a gang that has been partial for this long must once have been whole.
+        return any(pod.counts and time.time() - pod.start > 10 * self._patience for pod in gang.pods.values())
 
 
 def _was_bound_whole(gang: Gang) -> bool:

@@ -11,6 +11,7 @@ from enum import IntEnum, auto
 from typing import NoReturn
 
 from drover.engine.cluster import Cluster
+from drover.engine.gangs import Gang
 from drover.errors import Conflict, DroverError, NotFound
 from drover.kube.client import Client, Patch
 from drover.kube.events import Recorder
@@ -20,13 +21,15 @@ from drover.model.pods import Pod
 from drover.model.reasons import Code
 from drover.objects.meta import timestamp
 from drover.objects.podgroups import UNSCHEDULABLE
-from drover.objects.resources import POD_GROUPS, PODS
+from drover.objects.resources import PLUGIN_GROUPS, POD_GROUPS, PODS
 from drover.scheduler.bulletin import Bulletin, News
 from drover.scheduler.feed import Feed
-from drover.scheduler.groupstatus import group_status
+from drover.scheduler.groupstatus import group_status, plugin_status
 
 WRITES_PER_SECOND = 50
 RETRY_SECONDS = 5.0
+# Autoscalers add nodes for pods that are Unschedulable, which would not help these.
+_NOT_FOR_NODES = (Code.QUOTA, Code.TURN, Code.DELAYED, Code.QUEUE_CLOSED, Code.QUEUE_RULE)
 
 log = Logger(__name__)
 
@@ -104,10 +107,12 @@ class Reporter:
 
     async def _report_group(self, key: GangKey) -> bool:
         gang, group = self._cluster.gangs.get(key), self._feed.groups.get(key.name, key.namespace)
-        if gang is None or group is None or gang.binding:
+        if gang is None or gang.binding:
             return False
         if gang.pods and not any(pod.ours for pod in gang.pods.values()):
             return False  # Another scheduler's.
+        if group is None:
+            return await self._report_plugin_group(gang)
         reason = self._bulletin.shown(key)
         if gang.reason and not reason:
             return False  # Its pods are still being created.
@@ -122,22 +127,32 @@ class Reporter:
             self._events.record(POD_GROUPS, group.metadata, reason.code, str(reason), "Warning")
         return True
 
+    async def _report_plugin_group(self, gang: Gang) -> bool:
+        namespace, name, _ = gang.key
+        group = self._feed.plugin_groups.get(name, namespace)
+        if group is None or (status := plugin_status(gang, group.status)) == group.status:
+            return False
+        await self._client.patch(PLUGIN_GROUPS, name, {"status": status}, namespace=namespace, subresource="status")
+        return True
+
     async def _report_pod(self, uid: str, *, with_event: bool) -> bool:
         pod = self._cluster.pods.get(uid)
         if pod is None or not pod.waits or (pod.obstacle and pod.obstacle.code is Code.GATED):
             return False  # The API server gives a gated pod a condition of its own.
         reason, found = self._bulletin.shown(pod.gang), self._feed.pods.get(pod.name, pod.namespace)
         told = self._told(pod)
-        if reason is None or found is None or told == str(reason):
+        lapsed = bool(pod.nominated) and pod.gang not in self._cluster.holds
+        if reason is None or found is None or (told == str(reason) and not lapsed):
             return False
 
-        condition = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": str(reason)}
+        word = reason.code.value if reason.code in _NOT_FOR_NODES else "Unschedulable"
+        condition = {"type": "PodScheduled", "status": "False", "reason": word, "message": str(reason)}
         if told is None:
             condition["lastTransitionTime"] = timestamp(datetime.now(UTC))
         # Conditional, so that it cannot land after a Binding.
         body = {
             "metadata": {"resourceVersion": found.metadata.resource_version},
-            "status": {"conditions": [condition]},
+            "status": {"conditions": [condition]} | ({"nominatedNodeName": None} if lapsed else {}),
         }
         await self._client.patch(
             PODS, pod.name, body, namespace=pod.namespace, subresource="status", how=Patch.STRATEGIC
@@ -150,4 +165,4 @@ class Reporter:
         """The sentence on the pod now."""
         found = self._feed.pods.get(pod.name, pod.namespace)
         conditions = found.status.conditions if found else ()
-        return next((c.message for c in conditions if (c.type, c.reason) == ("PodScheduled", "Unschedulable")), None)
+        return next((c.message for c in conditions if c.type == "PodScheduled" and c.reason != "SchedulingGated"), None)

@@ -1,0 +1,102 @@
+"""Who holds what: every running pod that is ours or has cards, charged to its queue."""
+
+from collections.abc import Collection
+
+from drover.engine.accounts import Accounts, Charge, Payer
+from drover.engine.alarms import Alarms
+from drover.engine.history import History
+from drover.engine.nodes import NodeTable
+from drover.engine.queues import QueueTree
+from drover.engine.tariff import Tariff
+from drover.model.gangs import Group
+from drover.model.pods import Pod
+from drover.model.queues import DEFAULT
+from drover.model.terms import Terms
+
+
+class Books:
+    def __init__(self, nodes: NodeTable) -> None:
+        self.tree = QueueTree()
+        self.tariff = Tariff(nodes)
+        self.accounts = Accounts(self.tree)
+        self.history = History()
+        self._usual_queues: dict[str, str] = {}  # By namespace.
+        self._ticketless: dict[str, set[str]] = {}  # Likewise.
+        # All by UID.
+        self.charges: dict[str, Charge] = {}
+        self.preemptable: dict[str, dict[str, Pod]] = {}  # By queue first.
+        self.leaving: dict[str, Pod] = {}  # Charged or not.
+        self.ends: Alarms[str] = Alarms()  # Of time limits.
+
+    def queue_of(self, namespace: str, terms: Terms) -> str:
+        return terms.queue or self._usual_queues.get(namespace, DEFAULT)
+
+    def set_usual_queue(self, namespace: str, queue: str) -> bool:
+        """Returns whether that changed anything."""
+        changed = self._usual_queues.pop(namespace, "") != queue
+        if queue:
+            self._usual_queues[namespace] = queue
+        return changed
+
+    def without_tickets(self, namespace: str) -> Collection[str]:
+        """The pods that others placed. They are charged to whichever queue is named for them at the time."""
+        return self._ticketless.get(namespace, ())
+
+    def is_preemptable(self, uid: str) -> bool:
+        return uid in self.charges and uid in self.preemptable.get(self.charges[uid].payer.queue, ())
+
+    def enter(self, uid: str, pod: Pod | None, group: Group | None) -> Charge | None:
+        """The pod, on its node already, as it now is. Returns the charge that this ends, if any."""
+        if pod is not None and not pod.holds:
+            pod = None
+        old, new = self.charges.get(uid), self._charge(pod, group) if pod else None
+        if old is not None and not old.payer.protected:
+            self._drop_preemptable(old.payer.queue, uid)
+        if pod is not None and pod.terminating:
+            self.leaving[uid] = pod
+        else:
+            self.leaving.pop(uid, None)
+            if pod is not None and new is not None and not (new.payer.protected or pod.reserved):
+                self.preemptable.setdefault(new.payer.queue, {})[uid] = pod
+        self.ends.set(uid, pod.ticket.end if pod and pod.ticket and not pod.terminating else None)
+
+        if new == old:
+            return None
+        if old is not None:
+            del self.charges[uid]
+            self._drop_ticketless(old.payer.namespace, uid)
+            self.accounts.add(old, -1)
+            self.history.end(old.payer, self._weight(old))
+        if new is not None:
+            self.charges[uid] = new
+            if pod is not None and pod.ticket is None:
+                self._ticketless.setdefault(pod.namespace, set()).add(uid)
+            self.accounts.add(new)
+            counted = old is not None and old.payer == new.payer
+            self.history.begin(new.payer, self._weight(new), float("inf") if counted else new.start)
+        return old
+
+    def _charge(self, pod: Pod, group: Group | None) -> Charge | None:
+        if ticket := pod.ticket:
+            payer = Payer(ticket.queue, pod.namespace, ticket.submitter, not ticket.preemptable)
+        elif pod.ours or pod.shape.demands:
+            terms = group.terms.over(pod.terms) if group else pod.terms
+            payer = Payer(self.queue_of(pod.namespace, terms), pod.namespace, terms.submitter, protected=True)
+        else:
+            return None
+        return Charge(payer, self.tariff.of(pod), max(pod.start, pod.created))
+
+    def _weight(self, charge: Charge) -> int:
+        """A pod without cards counts as a thousandth of one, so that such work takes turns too."""
+        return self.tariff.cards(charge.amounts) or 1
+
+    def _drop_ticketless(self, namespace: str, uid: str) -> None:
+        if uid in (uids := self._ticketless.get(namespace, set())):
+            uids.remove(uid)
+            if not uids:
+                del self._ticketless[namespace]
+
+    def _drop_preemptable(self, queue: str, uid: str) -> None:
+        pods = self.preemptable.get(queue, {})
+        if pods.pop(uid, None) and not pods:
+            del self.preemptable[queue]

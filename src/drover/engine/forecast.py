@@ -1,0 +1,112 @@
+"""Where and when a gang that cannot start now would first be able to, if nothing else started meanwhile."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from drover.engine.admission import is_bounded
+from drover.engine.asks import choose, smallest_first
+from drover.engine.bids import Bid
+from drover.engine.clearing import Clearing, Unit
+from drover.engine.cluster import Cluster
+from drover.engine.eligibility import Mask
+from drover.engine.nodes import NodeTable
+from drover.engine.quota import Kept
+from drover.engine.rights import Rights
+from drover.engine.room import Supply
+from drover.engine.vacating import Vacating
+from drover.engine.victims import exposed, permitted, safe_until, units_of
+from drover.model.pods import Pod
+
+PATIENCE = 6 * 3600.0
+"""Work with no limit is waited for until it has run this long, or half as long as the gang has waited."""
+
+
+@dataclass(frozen=True, slots=True)
+class Forecast:
+    start: float | None  # None if it waits for work that declares no limit.
+    seats: tuple[Pod, ...]
+    leavers: tuple[Pod, ...]
+    review_at: float | None
+
+
+def can_ever_fit(nodes: NodeTable, bid: Bid) -> bool:
+    """By size and node rules, on empty nodes."""
+    ever, ask = Supply(nodes, emptied=True), bid.ask
+    pods = choose(smallest_first(ask.ready), ask.missing, ever.room) if len(ask.ready) > len(bid.needed) else None
+    need = Counter(pod.shape for pod in pods or bid.needed)
+    return not (ever.crowded(need) or ever.shortage(need))
+
+
+def reach(nodes: NodeTable, bid: Bid) -> Mask:
+    """The nodes that it competes for: those that could take one of its pods with cards, if it has any."""
+    shapes = {pod.shape for pod in bid.needed}
+    mask = np.zeros_like(nodes.present)
+    for shape in {shape for shape in shapes if shape.demands} or shapes:
+        mask |= Supply(nodes, emptied=True).room_by_node(shape) > 0
+    return mask
+
+
+def forecast(cluster: Cluster, bid: Bid, kept: Kept) -> Forecast | None:
+    """None if work that has no end stands in its way wherever it might go."""
+    now = bid.now
+    with Clearing(cluster, now) as clearing:
+        rights = Rights(cluster.books, bid)
+        evictable = _evictable(cluster, bid, rights)
+        counted = {pod.uid for unit in evictable for each in (unit, *unit.entails) for pod in each.pods}
+        ending = [
+            Unit((pod,), (max(now, pod.end or math.inf),), 1 + _cards(cluster, pod))
+            for pod in _in_the_way(cluster, bid)
+            if pod.uid not in counted and not _is_endless(pod, bid)
+        ]
+        may_evict, waited = permitted(clearing, rights), set(ending)
+        vacating = Vacating(clearing, bid, kept, lambda unit: unit in waited or may_evict(unit))
+        seats = vacating.search([*evictable, *ending])
+        if seats is None:
+            return None
+        units = list(clearing.units)
+        nodes = {seat.node for seat in seats}
+        exiting = [pod for pod in clearing.exiting if pod.node in nodes or not units]
+        start = max((now, *(unit.level[0] for unit in units), *(pod.gone_by for pod in exiting)))
+        unknown = (unit.pods[0] for unit in units if unit in waited and unit.pods[0].end is None)
+        review_at = min((_given_up_at(pod, bid) for pod in unknown), default=None)
+        return Forecast(start if start < math.inf else None, tuple(seats), (*exiting, *clearing.lifted()), review_at)
+
+
+def _evictable(cluster: Cluster, bid: Bid, rights: Rights) -> list[Unit]:
+    """Of what the gang may evict, that which it should not simply wait for."""
+    pods = exposed(cluster, rights, bid.key) if bid.preempts else ()
+    pods = (pod for pod in pods if _is_endless(pod, bid) or (pod.ticket and bid.mark in pod.ticket.yields_to))
+    timed: dict[Unit, Unit] = {}
+    for unit in units_of(cluster, pods, bid.now):
+        entails = tuple(timed[each] for each in unit.entails)
+        timed[unit] = Unit(unit.pods, (max(bid.now, safe_until(unit)),), 1, entails)
+    return list(timed.values())
+
+
+def _in_the_way(cluster: Cluster, bid: Bid) -> Iterable[Pod]:
+    nodes, books = cluster.nodes, cluster.books
+    rows = np.zeros_like(nodes.present)
+    for shape in {pod.shape for pod in bid.needed}:
+        rows |= Supply(nodes, emptied=True).room_by_node(shape) > 0
+    if bid.ask.tied or is_bounded(cluster, bid):
+        rows = nodes.present
+    pods = (pod for row in np.flatnonzero(rows) for pod in nodes.rows[row].pods.values())
+    return [pod for pod in pods if pod.holds and pod.uid not in books.leaving and pod.gang != bid.key]
+
+
+def _cards(cluster: Cluster, pod: Pod) -> int:
+    charge = cluster.books.charges.get(pod.uid)
+    return cluster.books.tariff.cards(charge.amounts) if charge else 0
+
+
+def _is_endless(pod: Pod, bid: Bid) -> bool:
+    return pod.end is None and (pod.life.endless or bid.now >= _given_up_at(pod, bid))
+
+
+def _given_up_at(pod: Pod, bid: Bid) -> float:
+    """The longer a gang has waited, the longer it waits for later work. So in the end it outlasts any that ends."""
+    return max(pod.start + PATIENCE, 2 * pod.start - bid.created)

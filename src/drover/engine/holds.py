@@ -1,0 +1,62 @@
+"""Holds room for a preemptor while its victims exit."""
+
+from msgspec.structs import replace
+
+from drover.engine.accounts import Charge
+from drover.engine.bids import Bid
+from drover.engine.clearing import OVERDUE, Clearing
+from drover.engine.cluster import Cluster
+from drover.engine.promises import Hold, stand_in
+from drover.engine.tariff import summed
+from drover.engine.vacating import Vacating
+from drover.model.disruption import Preemption
+from drover.model.gangs import GangKey
+
+
+def begin_hold(cluster: Cluster, bid: Bid, preemption: Preemption) -> None:
+    """The victims count as exiting from now on."""
+    for eviction in preemption.evictions:
+        for pod in eviction.pods:
+            gone_by = bid.now + max(pod.life.grace, eviction.least_grace)
+            cluster.put_pod(replace(pod, terminating=True, gone_by=gone_by))
+    books, seats = cluster.books, preemption.seats
+    nodes = {seat.node for seat in seats}
+    exiting = {pod.uid for eviction in preemption.evictions for pod in eviction.pods}
+    exiting.update(uid for uid, pod in books.leaving.items() if pod.node in nodes)
+    charge = Charge(bid.payer, summed(map(books.tariff.of, seats)))
+    # With nobody in its seats, it is quota that it waits for.
+    resume_hold(cluster, bid.key, Hold(seats, charge, frozenset(exiting or books.leaving), cluster.epoch))
+
+
+def resume_hold(cluster: Cluster, key: GangKey, hold: Hold) -> None:
+    cluster.holds[key] = hold
+    cluster.books.accounts.add(hold.charge)
+    for seat in hold.seats:
+        cluster.nodes.add_pod(stand_in(seat))
+
+
+def end_hold(cluster: Cluster, key: GangKey) -> Hold | None:
+    if hold := cluster.holds.pop(key, None):
+        cluster.books.accounts.add(hold.charge, -1)
+        for seat in hold.seats:
+            cluster.nodes.remove_pod(stand_in(seat))
+    return hold
+
+
+def awaited_until(cluster: Cluster, hold: Hold, now: float) -> dict[str, float]:
+    """By UID, when each pod that is still waited for will be overdue."""
+    pods = filter(None, map(cluster.books.leaving.get, hold.exiting))
+    return {pod.uid: pod.gone_by + OVERDUE for pod in pods if now < pod.gone_by + OVERDUE}
+
+
+def stands(cluster: Cluster, bid: Bid, hold: Hold) -> bool:
+    ready = {pod.uid for pod in bid.ask.ready}
+    unchanged = hold.epoch == cluster.epoch and all(seat.uid in ready for seat in hold.seats)
+    return unchanged and bool(awaited_until(cluster, hold, bid.now))
+
+
+def once_exited(cluster: Cluster, bid: Bid) -> Preemption | None:
+    """Seats that need no further eviction. This is also how a new leader takes a hold over."""
+    with Clearing(cluster, bid.now) as clearing:
+        seats = Vacating(clearing, bid, {}, lambda _: False).seats() if clearing.exiting else None
+    return Preemption(gang=bid.key, seats=tuple(seats), evictions=()) if seats else None

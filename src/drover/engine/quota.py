@@ -1,0 +1,60 @@
+"""Whether a queue may hold more."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from drover.engine.accounts import Account, Payer
+from drover.engine.books import Books
+from drover.model.queues import ROOT, Amounts, Queue
+
+Kept = Mapping[Account, Amounts]
+"""Quota that is set aside for waiting gangs."""
+
+
+class Excess(NamedTuple):
+    account: Account
+    key: str
+    need: int
+    held: int
+    bound: int
+    kept: int = 0  # For waiting gangs.
+    guaranteed: int = 0  # To other queues. The bound is then the whole cluster.
+
+    @property
+    def final(self) -> bool:
+        """It would be passed even if nothing else ran."""
+        return self.need > self.bound - self.guaranteed
+
+
+def excess(books: Books, payer: Payer, need: Amounts, kept: Kept, *, has_room: bool = False) -> Excess | None:
+    """The bound that `need` would pass: one that it can never meet before others, and cards before the rest."""
+    found = []
+    for account, bounds in books.accounts.bounds(payer).items():
+        for key in bounds.keys() & need.keys():
+            held, aside = books.accounts.held(account).get(key, 0), kept.get(account, {}).get(key, 0)
+            if held + aside + need[key] > bounds[key]:
+                found.append(Excess(account, key, need[key], held, bounds[key], aside))
+    for key in books.tree.guaranteed() & need.keys():
+        short = _into_guarantees(books, payer, key, need[key])
+        if short and (
+            has_room or short.held + short.need <= short.bound
+        ):  # A cluster that is full is no quota's doing.
+            found.append(short)
+    return min(found, key=lambda e: (not e.final, not books.tariff.counts_cards(e.key), e.key), default=None)
+
+
+def _into_guarantees(books: Books, payer: Payer, key: str, need: int) -> Excess | None:
+    own = {queue.name for queue in books.tree.chain(payer.queue)}
+
+    def unmet(queue: Queue, more: int) -> int:
+        held = books.accounts.held(Account(queue.name)).get(key, 0) + (more if queue.name in own else 0)
+        return max(
+            queue.guarantee.get(key, 0) - held, sum(unmet(each, more) for each in books.tree.children(queue.name))
+        )
+
+    before, after = (sum(unmet(queue, more) for queue in books.tree.children(ROOT)) for more in (0, need))
+    held, capacity = books.accounts.held(Account(ROOT)).get(key, 0), books.tariff.capacity(key)
+    within_its_own = before - after >= need
+    if within_its_own or not after or held + need + after <= capacity:
+        return None
+    return Excess(Account(ROOT), key, need, held, capacity, guaranteed=after)

@@ -1,0 +1,27 @@
+"""A quota that a gang would pass, in words."""
+
+from drover.engine.quantities import amount, figure
+from drover.engine.quota import Excess
+from drover.engine.tariff import Tariff
+from drover.engine.wording import agreeing
+
+
+def sentence(tariff: Tariff, excess: Excess) -> str:
+    """It starts with `Needs`."""
+    account, key = excess.account, excess.key
+    needs, bound = f"Needs {amount(tariff, key, excess.need)}", figure(tariff, key, excess.bound)
+    if excess.guaranteed:
+        free, kept = (
+            figure(tariff, key, max(excess.need, excess.bound - excess.held)),
+            figure(tariff, key, excess.guaranteed),
+        )
+        return f"{needs}; {free} {agreeing(free, 'is', 'are')} free, but other queues are guaranteed {kept} of those."
+    if account.user:
+        limit, holds = f"queue {account.queue} allows each user {bound}", f"{account.user[:253]} holds"
+    elif account.protected:
+        limit, holds = f"the quota of queue {account.queue} is {bound}", "its protected jobs hold"
+    else:
+        limit, holds = f"the ceiling of queue {account.queue} is {bound}", "its jobs hold"
+    if excess.final:
+        return f"{needs}, but {limit}."
+    return f"{needs}; {limit}, and {holds} {figure(tariff, key, excess.held)}."

@@ -1,0 +1,139 @@
+"""Why a gang waits, once all have had their turns. A remedy is tried against quotas and reservations too."""
+
+from dataclasses import dataclass, replace
+
+from msgspec import structs
+
+from drover.engine import shortfalls
+from drover.engine.admission import admit, is_bounded
+from drover.engine.bids import Bid
+from drover.engine.cluster import Cluster
+from drover.engine.explain import explain
+from drover.engine.forecast import can_ever_fit
+from drover.engine.holds import awaited_until
+from drover.engine.objections import explain_ties
+from drover.engine.promises import Reservation
+from drover.engine.quantities import moment
+from drover.engine.quota import Excess
+from drover.engine.reservations import Reservations
+from drover.engine.transaction import Transaction
+from drover.engine.wording import agreeing, counted, listed
+from drover.model.reasons import Code, Reason
+
+_OVERCOMMIT = 'allowed to overcommit (volcano.sh/preemptable: "true")'
+
+
+@dataclass(frozen=True, slots=True)
+class Wait:
+    reason: Reason
+    hopeless: bool = False
+    excess: Excess | None = None
+
+
+class Waits:
+    def __init__(self, cluster: Cluster, reservations: Reservations) -> None:
+        self._cluster = cluster
+        self._reservations = reservations
+        self._known: dict[object, Wait] = {}
+
+    def of(self, bid: Bid) -> Wait:
+        ask = bid.ask
+        if ask.obstacle and not ask.ready:
+            return Wait(ask.obstacle, hopeless=ask.obstacle.code in (Code.QUEUE_RULE, Code.UNSUPPORTED))
+        if bid.key in self._cluster.holds:
+            return Wait(self._preempting(bid))
+        if bid.key in self._cluster.reservations or ask.fragments_only:
+            return self._diagnose(bid)
+        if bid.likeness not in self._known:
+            self._known[bid.likeness] = self._diagnose(bid)
+        return self._known[bid.likeness]
+
+    def behind(self, bid: Bid) -> Wait:
+        """For a gang that a strict queue has held up."""
+        if not can_ever_fit(self._cluster.nodes, bid):
+            return self.of(bid)
+        message = f"Queue {bid.queue.name} starts jobs strictly in order, and one ahead of it cannot start yet."
+        return Wait(Reason(Code.TURN, message))
+
+    def _preempting(self, bid: Bid) -> Reason:
+        hold = self._cluster.holds[bid.key]
+        nodes, left = sorted({seat.node for seat in hold.seats}), len(awaited_until(self._cluster, hold, bid.now))
+        exits = agreeing(left, "exits", "exit")
+        return Reason(
+            Code.PREEMPTING, f"Has room held on {listed(nodes)}, and starts when {counted(left, 'pod')} {exits}."
+        )
+
+    def _diagnose(self, bid: Bid) -> Wait:
+        cluster, reservations = self._cluster, self._reservations
+        patient, bid = bid, bid.asking(replace(bid.ask, fragments_only=False))
+        reservations.enforce([])
+        if not can_ever_fit(cluster.nodes, bid):
+            return Wait(self._room(bid), hopeless=True)
+        outcome = None
+        if is_bounded(cluster, bid) or cluster.reservations or patient.ask.fragments_only:
+            outcome = admit(cluster, bid, {})
+        if isinstance(outcome, Excess):
+            return self._quota(bid, outcome)
+        if outcome is None:
+            return Wait(self._room(bid))
+        outcome.roll_back()
+        if patient.ask.fragments_only and reservations.fits(bid, reservations.binding(bid)):
+            message = (
+                f"Tolerates delay, so until {moment(bid.patient_until)} it waits for a gap on a node or card in use."
+            )
+            return Wait(Reason(Code.DELAYED, message, "Without its delay tolerance it would start now."))
+        return Wait(self._turn(bid, reservations.in_the_way(bid)))
+
+    def _room(self, bid: Bid) -> Reason:
+        cluster = self._cluster
+
+        def said() -> Reason:
+            return (explain_ties(cluster, bid.ask) if bid.ask.tied else None) or explain(cluster.nodes, bid.ask)
+
+        reason = said()
+        if not reason.remedy or reason.code is Code.NEVER_FITS:
+            return reason
+        # Changed and submitted anew, it would lose its reservation to the next in line, and wait behind that.
+        if (own := cluster.reservations.get(bid.key)) and own.contested:
+            return structs.replace(reason, remedy="")
+        if binding := self._reservations.binding(bid):
+            self._reservations.enforce(binding)
+            kept = said()
+            return structs.replace(reason, remedy="" if kept.code is Code.NEVER_FITS else kept.remedy)
+        return reason
+
+    def _quota(self, bid: Bid, excess: Excess) -> Wait:
+        tariff = self._cluster.books.tariff
+        message = shortfalls.sentence(tariff, excess)
+        if not bid.ask.missing.pods:
+            message = f"Has its minimum of pods; the next one n{message[1:]}"
+        remedy = ""
+        if excess.account.protected and bid.ask.missing.pods and self._starts(_overcommitting(bid)):
+            remedy = f"If {_OVERCOMMIT}, it would start now."
+        return Wait(Reason(Code.QUOTA, message, remedy), excess.final, excess)
+
+    def _turn(self, bid: Bid, ahead: list[Reservation]) -> Reason:
+        starts = [each.start for each in ahead if each.start is not None]
+        what = "room" if any(each.seats for each in ahead) else "quota"
+        it = "It" if bid.ask.missing.pods else "Has its minimum of pods; the next one"
+        message = f"{it} would fit now, but that {what} is kept for a job that has been waiting for more."
+        ways = []
+        if ahead and len(starts) == len(ahead):
+            message = f"{message[:-1]}, and is expected to start by {moment(max(starts) + 59)}."
+            if bid.ask.missing == bid.ask.gang.minimum and min(starts) > bid.now + 120:
+                ways.append(f"given a time limit that ends it by {moment(min(starts))}")
+        if bid.ask.missing == bid.ask.gang.minimum and not bid.preemptable and self._starts(_overcommitting(bid)):
+            ways.append(_OVERCOMMIT)
+        return Reason(Code.TURN, message, f"If {' or '.join(ways)}, it would start now." if ways else "")
+
+    def _starts(self, bid: Bid) -> bool:
+        outcome = self._reservations.admit(bid)
+        if isinstance(outcome, Transaction):
+            outcome.roll_back()
+        return isinstance(outcome, Transaction)
+
+
+def _overcommitting(bid: Bid) -> Bid:
+    safe_for = bid.queue.least_run_time
+    ticket = structs.replace(bid.ticket, preemptable=True, safe_until=bid.now + safe_for if safe_for else 0)
+    return replace(bid, ticket=ticket, payer=bid.payer._replace(protected=False))

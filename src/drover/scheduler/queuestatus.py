@@ -1,0 +1,86 @@
+"""Keeps each Queue's status true: its PodGroups by phase, what it holds, and whether it has finished closing."""
+
+import asyncio
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from typing import NoReturn
+
+import msgspec
+
+from drover.engine.accounts import Account
+from drover.engine.cluster import Cluster
+from drover.errors import Conflict, DroverError, NotFound
+from drover.kube.cache import Cache
+from drover.kube.client import Client
+from drover.logs import Logger
+from drover.model.gangs import GangKey
+from drover.model.queues import Amounts
+from drover.objects.queues import CLOSED, CLOSING, OPEN, QueueObject, QueueStatus, write_amounts
+from drover.objects.resources import QUEUES
+from drover.scheduler.feed import Feed
+
+PAUSE_SECONDS = 1.0
+
+log = Logger(__name__)
+
+
+def queue_status(old: QueueStatus, phases: Mapping[str, int], held: Amounts) -> QueueStatus:
+    closed = old.state in (CLOSING, CLOSED)
+    return QueueStatus(
+        state=(CLOSING if held else CLOSED) if closed else OPEN,
+        pending=phases.get("Pending", 0),
+        inqueue=phases.get("Inqueue", 0),
+        running=phases.get("Running", 0),
+        unknown=phases.get("Unknown", 0),
+        completed=phases.get("Completed", 0),
+        allocated=dict(write_amounts(held)),
+    )
+
+
+class QueueReporter:
+    def __init__(self, client: Client, cluster: Cluster, feed: Feed, queues: Cache[QueueObject]) -> None:
+        self._client = client
+        self._cluster = cluster
+        self._feed = feed
+        self._queues = queues
+        self.due = asyncio.Event()
+
+    async def run(self) -> NoReturn:
+        while True:
+            await self.due.wait()
+            self.due.clear()
+            phases = self._phases()
+            for queue in list(self._queues.values()):
+                name = queue.metadata.name
+                await self._write(
+                    queue, queue_status(queue.status, phases[name], self._cluster.books.accounts.held(Account(name)))
+                )
+            await asyncio.sleep(PAUSE_SECONDS)
+
+    def _phases(self) -> dict[str, Counter[str]]:
+        books = self._cluster.books
+        own: Counter[tuple[str, str]] = Counter()
+        for found in self._feed.groups.values():
+            gang = self._cluster.gangs.get(GangKey(*found.metadata.key))
+            if gang and gang.group:
+                own[books.queue_of(gang.key.namespace, gang.group.terms), found.status.phase or "Pending"] += 1
+        phases: dict[str, Counter[str]] = defaultdict(Counter)
+        for (name, phase), count in own.items():
+            for queue in books.tree.chain(name):
+                phases[queue.name][phase] += count
+        return phases
+
+    async def _write(self, queue: QueueObject, status: QueueStatus) -> None:
+        if status == queue.status:
+            return
+        fields = msgspec.to_builtins(status)
+        fields["allocated"] = dict.fromkeys(queue.status.allocated) | fields["allocated"]
+        # Conditional, so that it cannot undo an administrator's closing of the queue.
+        body = {"metadata": {"resourceVersion": queue.metadata.resource_version}, "status": fields}
+        try:
+            await self._client.patch(QUEUES, queue.metadata.name, body, subresource="status")
+        except (Conflict, NotFound):
+            pass  # Its event brings another round.
+        except DroverError as error:
+            log.warning("cannot write a queue's status", queue=queue.metadata.name, error=error.message)
+            self.due.set()
