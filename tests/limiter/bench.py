@@ -23,10 +23,11 @@ from pathlib import Path
 import pynvml
 from drover.agent.nvidia.limiter import Limiter
 from drover.agent.settings import Sharing
+from drover.agent.vendor import Host
 
 pynvml.nvmlInit()
 print(flush=True)
-asyncio.run(Limiter(Sharing(), Path(sys.argv[1]), Path(sys.argv[1], "mps")).run(None))
+asyncio.run(Limiter(Sharing(), Path(sys.argv[1]), Path(sys.argv[1], "mps")).run(Host(Path("/")), None))
 """
 
 

@@ -1,6 +1,7 @@
 """A busy machine can only lower what a process gets, so these tests set ceilings. The benchmark has the figures."""
 
 import contextlib
+import os
 
 import pytest
 
@@ -43,9 +44,28 @@ def test_idling_earns_little_and_no_debt_is_for_ever():
     assert Account(1).after(3600, 3600, 1).hold < 30
 
 
-def test_a_sample_counts_for_the_time_since_the_one_before():
-    samples = [(3_000_000, 7, 100), (2_000_000, 7, 50), (3_000_000, 8, 10), (500_000, 9, 100)]
-    assert time_by_process(samples, 1_000_000) == pytest.approx({7: 1.5, 8: 0.2, 9: 0})
+def test_samples_count_up_to_the_newest_and_nonsense_is_dropped():
+    samples = [(3_000_000, 7, 75), (1_200_000, 8, 10), (500_000, 9, 100), (2**60, 10, 1), (2_000_000, 11, 32767)]
+    assert time_by_process(samples, 1_000_000, 3_100_000) == ({7: 1.5, 8: 0.2}, 3_000_000)
+    assert time_by_process([], 1_000_000, 1_250_000) == ({}, 1_000_000)
+    assert time_by_process([], 1_000_000, 60_000_000) == ({}, 59_000_000)
+
+
+@pytest.mark.slow
+def test_a_node_in_a_pid_namespace_finds_the_processes_that_a_real_driver_names(bench, tmp_path):
+    """With no /proc of its own mounted, a process reads there the number that this machine gives it."""
+    script = """
+import os, pathlib, sys
+from drover.agent.processes import as_node_numbers
+from drover.agent.vendor import Host
+outer, stranger = int(os.readlink("/proc/self")), int(sys.argv[2])
+print([as_node_numbers(Host(pathlib.Path(sys.argv[1])), pid) for pid in (outer, stranger)])
+print(as_node_numbers(Host(pathlib.Path("/nowhere")), outer) == outer != 1)
+"""
+    (tmp_path / "run").mkdir()
+    (tmp_path / "run/outer-proc").symlink_to("/proc")
+    done = bench.bare.run("unshare", "-r", "--pid", "--fork", "python", "-c", script, tmp_path, os.getpid())
+    assert done.stdout == f"[1, {os.getpid()}]\nTrue\n"
 
 
 @pytest.mark.slow

@@ -22,7 +22,7 @@ from tests.limiter.test_injection import recipient
 async def main(folder):
     driver = find_driver(Host(pathlib.Path(os.environ["DROVER_HARDWARE_ROOT"])), ["/run/nvidia/driver"])
     limiter = Limiter(Sharing(mps=True), folder / "pods", folder / "mps", pathlib.Path(sys.executable))
-    running = asyncio.create_task(limiter.run(lambda: driver))
+    running = asyncio.create_task(limiter.run(driver.host, lambda: driver))
     for name, index in (("a", 0), ("b", 0), ("c", 1)):
         shared = recipient(folder, (1024, 25), name=name, first=index)
         await limiter.prepare(shared, driver)

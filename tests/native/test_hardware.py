@@ -52,6 +52,11 @@ def test_a_host_node_gets_this_machines_devices(tmp_path, monkeypatch):
     (tmp_path / "nvidia-caps").mkdir()
     spec = parse_node("host")
     assert (spec.cards, spec.cpus, spec.memory_gib) == (2, None, None)
+    with pytest.raises(Misconfigured, match="no /dev/nvidia-uvm"):
+        install(spec, "node1", tmp_path, tmp_path)
+    devices.append(tmp_path / "nvidia-uvm")
+    devices[-1].symlink_to("/dev/null")
+    assert install(spec, "node1", tmp_path, tmp_path).mounts[tmp_path / "outer-proc"] == nvidia.OUTER_PROC
     assert install(spec, "node1", tmp_path, tmp_path).devices == {device: device for device in devices}
 
 

@@ -44,6 +44,8 @@ def _shield_host(home: Path) -> None:
     linux.bind(home, home)
     linux.make_writable(home)
     os.chdir(home)
+    for wanted in home.glob("hardware/*/outer-proc"):  # by a node with real cards
+        linux.bind_read_only(proc, wanted)
     linux.mount("proc", proc)
     for entry in (*(proc / "sys").iterdir(), proc / "sysrq-trigger"):
         if entry.name != "net" and entry.exists():  # the network's settings belong to a namespace

@@ -3,6 +3,7 @@
 import contextlib
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pynvml
@@ -15,6 +16,7 @@ from drover.agent.nvidia.labels import node_labels
 from drover.agent.nvidia.limiter import Limiter
 from drover.agent.nvidia.links import read_topologies
 from drover.agent.nvidia.session import Session
+from drover.agent.processes import as_node_numbers
 from drover.agent.settings import STATE_FOLDER, Settings
 from drover.agent.vendor import (
     Access,
@@ -83,7 +85,7 @@ class Nvidia(Vendor):
         await self._limiter.prepare(recipient, self._driver())
 
     async def run(self, surroundings: Surroundings) -> None:
-        await self._limiter.run(self._driver)
+        await self._limiter.run(self._host, self._driver)
 
     def examine(self, record: Record, now: datetime) -> Iterable[Fault]:
         told = self._session.symptoms(now)
@@ -92,15 +94,15 @@ class Nvidia(Vendor):
             yield from diagnose(card, symptoms, record, self._settings.xid_levels, now=now, booted=self._booted)
 
     def read(self) -> Mapping[str, Reading]:
-        return self._session.readings()
+        readings = self._session.readings().items()
+        return {card: replace(reading, processes=self._renumbered(reading.processes)) for card, reading in readings}
 
     def processes(self, card: Card) -> Sequence[Process]:
-        return [
-            each
-            for _, part in self._session.parts()
-            if part.card.id == card.id
-            for each in sensors.read_processes(part)
-        ]
+        parts = (part for _, part in self._session.parts() if part.card.id == card.id)
+        return self._renumbered(each for part in parts for each in sensors.read_processes(part.handle))
+
+    def _renumbered(self, processes: Iterable[Process]) -> tuple[Process, ...]:
+        return tuple(each._replace(pid=as_node_numbers(self._host, each.pid)) for each in processes)
 
     def _driver(self) -> Driver:
         if self._loaded is None:

@@ -22,7 +22,7 @@ from drover.agent.nvidia.sharefiles import (
     write_file,
 )
 from drover.agent.settings import Sharing
-from drover.agent.vendor import Access, DriverError, Recipient
+from drover.agent.vendor import Access, DriverError, Host, Recipient
 from drover.bundled import LIMITER
 from drover.errors import DroverError, InvalidInput
 from drover.logs import Logger
@@ -87,9 +87,9 @@ class Limiter:
             if limits.mps_folder:
                 await self._daemons.start(limits.shares[0].card, driver)
 
-    async def run(self, driver: Callable[[], Driver]) -> None:
+    async def run(self, host: Host, driver: Callable[[], Driver]) -> None:
         """It finds its containers by their files, so a restart of the agent loses none."""
-        meter, surveyed = Meter(), 0.0
+        meter, surveyed = Meter(host), 0.0
         self._prepared.set()
         try:
             while True:

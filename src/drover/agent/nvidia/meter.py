@@ -4,16 +4,18 @@ Only the agent can, since NVML names processes as the node numbers them.
 """
 
 import time
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import pynvml
 
+from drover.agent.nvidia.nvml import Handle
 from drover.agent.nvidia.pacing import Account
+from drover.agent.nvidia.sensors import read_processes
 from drover.agent.nvidia.sharefiles import LEDGER, Limits, ShareLedger
+from drover.agent.processes import as_node_numbers
+from drover.agent.vendor import Host
 from drover.logs import Logger
 
 PERIOD_SECONDS = 0.25
@@ -60,7 +62,8 @@ class _Tenant:
 class Meter:
     """Its calls block, and are made one at a time."""
 
-    def __init__(self) -> None:
+    def __init__(self, host: Host) -> None:
+        self._host = host
         self._tenants: dict[str, dict[Path, _Tenant]] = {}  # By card, then by the container's folder.
         self._sampled_us: dict[str, int] = {}
         self._failing: set[str] = set()
@@ -99,9 +102,9 @@ class Meter:
             pynvml.nvmlInit()
             try:
                 handle = pynvml.nvmlDeviceGetHandleByUUID(card)
-                _measure_memory(handle, active)
+                _measure_memory(self._host, handle, active)
                 if paced := [tenant for tenant in active if tenant.account]:
-                    used, self._sampled_us[card] = _measure_time(handle, since, paced)
+                    used, self._sampled_us[card] = _measure_time(self._host, handle, since, paced)
             finally:
                 pynvml.nvmlShutdown()
         now = time.monotonic()
@@ -109,14 +112,17 @@ class Meter:
             tenant.tell_pace(used, now)
 
 
-def time_by_process(samples: Iterable[tuple[int, int, int]], since_us: int) -> dict[int, float]:
-    """A sample is a time, a process, and its percentage of the card since the sample before."""
-    used: dict[int, float] = defaultdict(float)
-    last: dict[int, int] = {}
-    for stamp, pid, percent in sorted(samples):
-        used[pid] += max(stamp - last.get(pid, since_us), 0) / 1e6 * min(percent, 100) / 100
-        last[pid] = stamp
-    return used
+def time_by_process(
+    samples: Iterable[tuple[int, int, int]], since_us: int, now_us: int
+) -> tuple[dict[int, float], int]:
+    """Seconds by process, and the time up to which they are counted.
+
+    A sample is when a process was last seen, its PID, and its average percentage from `since_us` to the newest of all
+    the samples. Drivers also return entries that were never filled in.
+    """
+    sound = sorted(each for each in samples if since_us < each[0] <= now_us + _LONGEST_SAMPLE_US and each[2] <= 100)
+    until_us = sound[-1][0] if sound else max(since_us, now_us - _LONGEST_SAMPLE_US)
+    return {pid: (until_us - since_us) / 1e6 * percent / 100 for _, pid, percent in sound}, until_us
 
 
 def _open(folder: Path, limits: Limits, share: int) -> _Tenant | None:
@@ -128,25 +134,26 @@ def _open(folder: Path, limits: Limits, share: int) -> _Tenant | None:
     return _Tenant(ledger, share, Account(percent) if percent else None, ledger.kernels(share), time.monotonic())
 
 
-def _measure_memory(handle: Any, tenants: Sequence[_Tenant]) -> None:
+def _measure_memory(host: Host, handle: Handle, tenants: Sequence[_Tenant]) -> None:
     booked = [tenant.booked() for tenant in tenants]
-    held = {each.pid: each.usedGpuMemory or 0 for each in pynvml.nvmlDeviceGetComputeRunningProcesses(handle)}
+    held = {as_node_numbers(host, each.pid): each.memory_mib << 20 for each in read_processes(handle)}
     for tenant, before in zip(tenants, booked, strict=True):
         tenant.tell_memory(held, before)
 
 
-def _measure_time(handle: Any, since_us: int | None, tenants: Sequence[_Tenant]) -> tuple[dict[int, float], int]:
-    """Seconds by process, and the time up to which they are counted."""
+def _measure_time(
+    host: Host, handle: Handle, since_us: int | None, tenants: Sequence[_Tenant]
+) -> tuple[dict[int, float], int]:
     earliest = time.time_ns() // 1000 - _LONGEST_SAMPLE_US
-    since_us = since_us or earliest
+    since_us = since_us if since_us and since_us <= earliest + _LONGEST_SAMPLE_US else earliest  # Clocks get set back.
     try:
         found = pynvml.nvmlDeviceGetProcessUtilization(handle, since_us)
     except pynvml.NVMLError as error:
-        if error.value == pynvml.NVML_ERROR_NOT_FOUND:
-            return {}, max(since_us, earliest)
         if error.value == pynvml.NVML_ERROR_NOT_SUPPORTED:  # Before Maxwell. The cautious first pace must not stand.
             for tenant in tenants:
                 tenant.ledger.set_pace(tenant.share, 0, 0)
-        raise
-    samples = [(each.timeStamp, each.pid, each.smUtil) for each in found]
-    return time_by_process(samples, since_us), max((stamp for stamp, _, _ in samples), default=since_us)
+        if error.value != pynvml.NVML_ERROR_NOT_FOUND:
+            raise
+        found = []
+    samples = [(each.timeStamp, as_node_numbers(host, each.pid), each.smUtil) for each in found]
+    return time_by_process(samples, since_us, time.time_ns() // 1000)

@@ -87,7 +87,7 @@ def read_use(chip: Chip, part: Part, since_microseconds: int) -> Reading:
         kind: nvml.if_answered(pynvml.nvmlDeviceGetTotalEccErrors, chip.handle, code, pynvml.NVML_VOLATILE_ECC)
         for kind, code in _ECC.items()
     }
-    processes = read_processes(part)
+    processes = read_processes(part.handle)
     samples = processes and nvml.if_answered(pynvml.nvmlDeviceGetProcessUtilization, part.handle, since_microseconds)
     busy = {sample.pid: sample.smUtil for sample in sorted(samples or (), key=lambda sample: sample.timeStamp)}
     return Reading(
@@ -100,11 +100,11 @@ def read_use(chip: Chip, part: Part, since_microseconds: int) -> Reading:
     )
 
 
-def read_processes(part: Part) -> list[Process]:
+def read_processes(handle: nvml.Handle) -> list[Process]:
     found: list[Any] = []
     for newer, older in _PROCESS_LISTS:
-        listed = nvml.if_answered(newer, part.handle)
-        found += (nvml.if_answered(older, part.handle) or []) if listed is None else listed
+        listed = nvml.if_answered(newer, handle)
+        found += (nvml.if_answered(older, handle) or []) if listed is None else listed
     return list({each.pid: Process(each.pid, (each.usedGpuMemory or 0) >> 20) for each in found}.values())
 
 

@@ -1,5 +1,6 @@
 """The hardware of a local node: simulated cards behind stand-in vendor libraries, or this machine's own."""
 
+import contextlib
 from pathlib import Path
 
 from drover.errors import InvalidInput
@@ -16,10 +17,12 @@ def install(spec: NodeSpec, node_name: str, folder: Path, cache: Path) -> Hardwa
 
     `folder` is this node's alone; `cache` keeps what was compiled, for every cluster on the machine.
     """
+    with contextlib.suppress(FileNotFoundError):
+        (folder / nvidia.OUTER_PROC.name).rmdir()  # The node may have been a host node before.
     if spec.model == CPU:
         return Hardware()
     if spec.model == HOST:
-        return nvidia.real()
+        return nvidia.real(folder.absolute())
     return MAKER_OF[spec.model].simulate(spec.model, spec.cards, node_name, folder.absolute(), cache.absolute())
 
 

@@ -19,6 +19,8 @@ KERNEL = Path("/run/drover-hardware")
 """Stands for the kernel module. native/nvidia/kernel.c reads the file `nvidia` in it."""
 ACTIVITY = Path("/run/drover-activity")
 """Stands for the cards themselves. native/nvidia/activity.c keeps in it what each process takes of them."""
+OUTER_PROC = Path("/run/outer-proc")
+"""A real driver knows processes as this machine numbers them. `drover.local.init` mounts its /proc for the agent."""
 
 _DEV = Path("/dev")
 _CONTROL_DEVICES = ("nvidiactl", "nvidia-uvm", "nvidia-uvm-tools")
@@ -114,12 +116,18 @@ def set_fault(folder: Path, index: int, fault: str) -> None:
         log.write(f"{index} {fault.replace('=', ' ')}\n")
 
 
-def real() -> Hardware:
+def real(folder: Path) -> Hardware:
     """A node sees this machine's /usr as it is, and so any driver installed there."""
     count_real_cards()
+    if not (_DEV / "nvidia-uvm").exists():
+        raise Misconfigured(
+            "--node host: there is no /dev/nvidia-uvm, without which CUDA fails in every container.",
+            "The driver makes it on first use. Run `nvidia-modprobe -u -c 0`, or any CUDA program, and try again.",
+        )
+    (outer := folder / OUTER_PROC.name).mkdir()
     devices = (*_DEV.glob("nvidia*"), *_DEV.glob("nvidia-caps/*"))
     return Hardware(
-        mounts={DRIVER_ROOT: DRIVER_ROOT} if DRIVER_ROOT.is_dir() else {},
+        mounts={outer: OUTER_PROC} | ({DRIVER_ROOT: DRIVER_ROOT} if DRIVER_ROOT.is_dir() else {}),
         devices={device: device for device in devices if device.is_char_device()},
     )
 
