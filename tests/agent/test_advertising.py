@@ -1,14 +1,20 @@
+from unittest.mock import Mock
+
 import msgspec
 import pytest
 
 from drover.agent.advertiser import Node, node_patch
+from drover.agent.changes import Changes
+from drover.agent.inventory import Inventory
 from drover.agent.kubelet import protocol
+from drover.agent.kubelet.folder import Folder
 from drover.agent.kubelet.plugin import Supply, _socket_name
-from drover.agent.neighbours import Neighbour, in_checkpoint
+from drover.agent.neighbours import Neighbour, Neighbours, in_checkpoint
 from drover.agent.nvidia.models import slice_profile
 from drover.agent.settings import PLUGIN_FOLDER
 from drover.agent.supply import offered, supplies
-from tests.agent.builders import GPU, card
+from drover.agent.vendor import Access
+from tests.agent.builders import GPU, Acme, card, pod, write_checkpoint
 
 
 @pytest.mark.parametrize("unit", [1, 1024])
@@ -86,3 +92,15 @@ def test_other_plugins_are_known_by_their_device_ids(resource, ids, sharing):
 )
 def test_a_slice_that_its_driver_does_not_name(sizes, name):
     assert slice_profile(*sizes) == name
+
+
+async def test_it_takes_over_from_a_plugin_that_shared_only_when_its_pods_have_ended(tmp_path):
+    inventory = Inventory([Acme(2)], Changes())
+    await inventory.scan()
+    neighbours = Neighbours(inventory, Folder(tmp_path), Mock())
+    write_checkpoint(tmp_path, [("a", "main", ["GPU-0-7"], Access({}, {}, {}))])
+    served = []
+    for now, phase in ((0, "Running"), (1000, "Running"), (1029, "Succeeded"), (1030, "Succeeded")):
+        neighbours.look(now, {"a": pod("a", phase=phase)}, starting=now == 0)
+        served.append(len(inventory.cards))
+    assert served == [0, 0, 0, 2]

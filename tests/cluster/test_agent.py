@@ -180,6 +180,10 @@ def test_an_agent_can_write_only_what_is_its_own_nodes(cluster, namespace, tmp_p
         pods.delete_namespaced_pod("node2", namespace)
     with pytest.raises(ApiException, match="may not change a pod's spec"):
         pods.patch_namespaced_pod("node1", namespace, {"spec": {"containers": [{"name": "main", "image": "other"}]}})
+    with pytest.raises(ApiException, match="only its own node's"):
+        pods.patch_node_status("node2", note)
+    with pytest.raises(ApiException, match="only its own node's"):
+        pods.patch_namespaced_pod_status("node2", namespace, note)
     others = {"apiVersion": "drover.dev/v1", "kind": "NodeCards", "metadata": {"name": "node3"}}
     with pytest.raises(ApiException, match="only its own node's"):
         objects.create_cluster_custom_object("drover.dev", "v1", "nodecards", others)

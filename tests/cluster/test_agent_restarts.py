@@ -30,19 +30,24 @@ def survives(cluster, namespace):
     # A kubelet that restarts admits the finished init container again, which fails the pod if the plugin is late.
     init = [looking("setup", 2, then="")]
     cluster.create(pod("running", looking(gpus=2), initContainers=init, nodeName=NODE), namespace)
-    cards = seen(cluster, "running", namespace)
+    share = {"resources": {"limits": {"baidu.com/v100_cgpu_core": 60, "baidu.com/v100_cgpu_memory": 2}}}
+    cluster.create(pod("share", looking(**share), nodeName=NODE), namespace)
+    cards, (shared_card,) = seen(cluster, "running", namespace), seen(cluster, "share", namespace)
 
     def check():
         taken = [card for card in cards_of(cluster, NODE) if card["id"] in cards]
         cluster.create(pod("next", looking(gpus=2), nodeName=NODE, annotations=annotation(main=taken)), namespace)
         others = seen(cluster, "next", namespace)
-        assert len(set(others) - set(cards)) == 2
+        assert len(set(others) - {*cards, shared_card}) == 2
 
         running = cluster.get("Pod", "running", namespace)
         assert running["status"]["phase"] == "Running"
         assert annotated(running)["main"] == cards
         assert uuids_in(cluster.kubectl("exec", "-n", namespace, "running", "--", "nvidia-smi", "-L").stdout) == cards
-        until(lambda: holders(cluster, NODE).keys() == {*cards, *others}, what="the holders to show")
+        until(lambda: holders(cluster, NODE).keys() == {*cards, *others, shared_card}, what="the holders to show")
+        (load,) = cluster.get("NodeCards", NODE)["status"]["shares"][shared_card].values()
+        assert load == {"memoryMib": 2048, "compute": 60, "tenants": 1}
+        assert cluster.get("Pod", "share", namespace)["status"]["phase"] == "Running"
 
     return check
 

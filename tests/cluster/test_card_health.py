@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -15,13 +16,7 @@ pytestmark = pytest.mark.profile("shares")
 
 NODE = "node2"
 HERE = {"nodeSelector": {"kubernetes.io/hostname": NODE}}
-ALLOCATE = """
-import ctypes, sys, time
-cuda, context, memory = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), ctypes.c_void_p()
-assert cuda.cuInit(0) == cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0) == cuda.cuCtxSetCurrent(context) == 0
-assert cuda.cuMemAlloc_v2(ctypes.byref(memory), ctypes.c_size_t(int(sys.argv[1]) << 20)) == 0
-time.sleep(3600)
-"""
+CUDA_CLIENT = (Path(__file__).parents[1] / "limiter/checks.py").read_text()
 
 
 @pytest.fixture
@@ -136,15 +131,10 @@ def test_a_cordoned_card_keeps_its_pod_and_takes_no_other(cluster, namespace, cl
 
 
 def test_use_is_measured_and_a_pod_that_stays_over_its_share_is_evicted(cluster, namespace):
-    def taking(mib, **fields):
-        limits = {"drover.dev/card": 1, "drover.dev/card-memory": 2000, "drover.dev/card-compute": 25}
-        return container(command=["python", "-S", "-c", ALLOCATE, str(mib)], resources={"limits": limits}, **fields)
-
-    cluster.create(pod("fair", taking(1024), **HERE), namespace)
-    # Its own file takes the place of the one that would load the limiter.
-    unlimited = taking(4096, volumeMounts=[{"name": "none", "mountPath": "/etc/ld.so.preload"}])
-    nothing = {"name": "none", "hostPath": {"path": f"/run/{namespace}", "type": "FileOrCreate"}}
-    cluster.create(pod("greedy", unlimited, volumes=[nothing], **HERE), namespace)
+    limits = {"drover.dev/card": 1, "drover.dev/card-memory": 2000, "drover.dev/card-compute": 25}
+    for name, mib in (("fair", 1024), ("greedy", 4096)):
+        command = ["python", "-c", CUDA_CLIENT, "2000", "bypass", str(mib)]
+        cluster.create(pod(name, container(command=command, resources={"limits": limits}), **HERE), namespace)
 
     samples = until(
         lambda: value(found := metrics(cluster), "share_memory_used_bytes", pod="fair") >= 1 << 30 and found

@@ -117,8 +117,9 @@ class _Agent:
                 while (change := self._changes.next()) and not inventory.found:
                     await change.wait()
                 await self._prepare()
-            start(self._folder, self._neighbours, self._plugins, self._watch, self._tenure)
+            start(self._folder, self._plugins, self._watch, self._tenure)
             start(self._health, self._monitor, self._warden)
+            tasks.create_task(self._neighbours.run(lambda: self._tenure.pods))
             tasks.create_task(self._follow_other_plugins())
             await self._run_vendors(tasks)
 
@@ -137,7 +138,7 @@ class _Agent:
         pause = _FIRST_PAUSE_SECONDS
         while True:
             try:
-                self._neighbours.look(time.monotonic(), starting=True)
+                self._neighbours.look(time.monotonic(), await self._pods.fresh(), starting=True)
                 await self._kubelet.known_pods()
                 await self._adopt()
                 await self._health.examine(datetime.now(UTC))

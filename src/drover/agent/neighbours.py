@@ -6,13 +6,14 @@ list would take health reports away from the kubelet: NVIDIA's plugin sends each
 
 import re
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import NamedTuple, NoReturn
 
 from drover.agent.inventory import Inventory
-from drover.agent.kubelet.checkpoint import read_registered
+from drover.agent.kubelet.checkpoint import read_checkpoint, read_registered
 from drover.agent.kubelet.folder import Folder
 from drover.agent.kubelet.plugin import SLOT_PREFIX
+from drover.agent.pods import Pod
 from drover.errors import DroverError
 from drover.kube.events import Recorder
 from drover.logs import Logger
@@ -65,16 +66,16 @@ class Neighbours:
         aside = {each.vendor for each in self._present if each.sharing}
         return sorted(each.note for each in self._present if each.sharing or each.vendor not in aside)
 
-    async def run(self) -> NoReturn:
+    async def run(self, pods: Callable[[], Mapping[str, Pod]]) -> NoReturn:
         while True:
             change = self._folder.files.next()
             try:
-                self.look(time.monotonic())
+                self.look(time.monotonic(), pods())
             except DroverError as error:
                 log.warning("cannot look for other device plugins", error=error.message)
             await change.wait(_POLL_SECONDS if self._present else None)
 
-    def look(self, now: float, *, starting: bool = False) -> None:
+    def look(self, now: float, pods: Mapping[str, Pod], *, starting: bool = False) -> None:
         """At the start, one that the checkpoint remembers is given time to come back: the node may have rebooted."""
         inventory, sockets = self._inventory, self._folder.other_plugins()
         seen = {
@@ -84,6 +85,8 @@ class Neighbours:
         }
         if sockets or starting:
             seen.update(in_checkpoint(read_registered(self._folder.path), inventory.by_device_id()))
+        if starting or self._present:
+            seen.update(self._with_tenants(pods))
         self._seen_at.update(dict.fromkeys(seen, now))
         present = {each for each, seen_at in self._seen_at.items() if now - seen_at < ABSENCE_SECONDS}
         if present == self._present:
@@ -96,3 +99,12 @@ class Neighbours:
         for note in (note for note in self.notes if note not in before):
             log.warning("another device plugin serves this node", what=note)
             self._events.record(NODES, inventory.node, "OtherDevicePlugin", note, "Warning")
+
+    def _with_tenants(self, pods: Mapping[str, Pod]) -> Iterator[Neighbour]:
+        """A plugin that shared counts as there until its pods have ended, since what they hold cannot be told."""
+        by_device_id = self._inventory.by_device_id()
+        for each in read_checkpoint(self._folder.path):
+            if each.pod_uid in pods and pods[each.pod_uid].live:
+                yield from (
+                    found for found in in_checkpoint({each.resource: each.device_ids}, by_device_id) if found.sharing
+                )
