@@ -5,8 +5,10 @@ import json
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from drover.local.home import Home
+from drover.local.node_root import VOLUMES
 from tests.ascend.tables import chips_in
-from tests.cluster.cards import SYSTEM, agent_pod, cards_of
+from tests.cluster.cards import SYSTEM, agent_pod, cards_of, looking, seen
 from tests.harness.manifests import IDLE, container, pod
 from tests.harness.waiting import until
 
@@ -15,11 +17,12 @@ pytestmark = pytest.mark.profile("ascend")
 NPU = "huawei.com/Ascend910"
 LOOK = 'npu-smi info; echo "visible=$ASCEND_VISIBLE_DEVICES looked"'
 HOLD = """python -c '
-import ctypes, signal, time
+import ctypes, os, signal, sys, time
 signal.signal(signal.SIGTERM, signal.SIG_IGN)
 assert ctypes.CDLL("libascend_hal.so").drvDeviceOpen(None, 0) == 0
 print("looked", flush=True)
-time.sleep(3600)'"""
+while not os.path.exists(sys.argv[1]):
+    time.sleep(0.1)'"""
 
 
 def on(node, name, chips, script=f"{LOOK}; {IDLE}", *, fields=None, **spec):
@@ -139,13 +142,35 @@ def test_rings_hold_under_either_scheduler_on_a_server_that_an_administrator_has
 
 
 def test_a_chip_is_not_handed_on_until_its_holder_has_exited(cluster, namespace):
-    old = cluster.create(on("node1", "old", 8, f"exec {HOLD}", terminationGracePeriodSeconds=5), namespace)
-    log_of(cluster, "old", namespace)
-    cluster.delete("Pod", "old", namespace, gracePeriodSeconds=0)
-    # As with the real driver, npu-smi fails with -8020 while another container has one of its chips open.
-    cluster.create(on("node1", "new", 8, LOOK, nodeName="node1"), namespace)
+    gate = {"volumes": [{"name": "gate", "hostPath": {"path": str(VOLUMES)}}], "terminationGracePeriodSeconds": 90}
+    fields = {"volumeMounts": [{"name": "gate", "mountPath": "/gate"}]}
+    old = cluster.create(on("node1", "old", 8, f"exec {HOLD} /gate/{namespace}", fields=fields, **gate), namespace)
+    try:
+        log_of(cluster, "old", namespace)
+        cluster.delete("Pod", "old", namespace, gracePeriodSeconds=0)
+        # As with the real driver, npu-smi fails with -8020 while another container has one of its chips open.
+        cluster.create(on("node1", "new", 8, LOOK, nodeName="node1"), namespace)
+        assert old["metadata"]["uid"] in until(lambda: events(cluster, namespace, "WaitingForCard"), timeout=40)[0]
+    finally:
+        (Home(cluster.home).volumes / namespace).touch()
     assert chips_of(cluster, "new", namespace) == list(range(8))
-    assert all(old["metadata"]["uid"] in message for message in events(cluster, namespace, "WaitingForCard"))
+
+
+def test_one_queue_serves_both_vendors(cluster, namespace):
+    spec = {"capability": {NPU: 2, "nvidia.com/gpu": 1}}
+    queue = {"apiVersion": "scheduling.volcano.sh/v1beta1", "kind": "Queue", "metadata": {"name": namespace}}
+    cluster.create(queue | {"spec": spec})
+    try:
+        gpu = pod("gpu", looking(), schedulerName="drover")
+        for each in (on("node1", "npu", 2), gpu, on("node2", "more", 1)):
+            each["metadata"]["annotations"] = {"scheduling.volcano.sh/queue-name": namespace}
+            cluster.create(each, namespace)
+        assert (len(chips_of(cluster, "npu", namespace)), len(seen(cluster, "gpu", namespace))) == (2, 1)
+        assert namespace in why_waiting(cluster, "more", namespace)
+        cluster.delete("Pod", "npu", namespace)
+        assert len(chips_of(cluster, "more", namespace)) == 1
+    finally:
+        cluster.delete("Queue", namespace)
 
 
 def test_faults_of_chips_and_of_the_server_take_chips_out_of_service_until_they_clear(cluster):
