@@ -13,7 +13,7 @@ from drover.agent.ascend import Ascend
 from drover.agent.ascend.rules import DEFAULT_RULES
 from drover.agent.vendor import Host, Recipient, Record
 from drover.local.hardware import parse_node, set_fault
-from drover.model.cards import Grant
+from drover.model.cards import Grant, vendors_name
 from drover.objects.meta import Meta
 from tests.agent.builders import pod
 from tests.native.machine import Machine
@@ -75,7 +75,7 @@ class Server(Place):
         return self.ask("scan", Meta(labels=labels))
 
     def examine(self):
-        return {(fault.card, fault.code): fault for fault in self.ask("examine", Record(), NOW)}
+        return {(vendors_name(fault.card), fault.code): fault for fault in self.ask("examine", Record(), NOW)}
 
     def fault(self, chip, what):
         set_fault(self._spec, "node1", self._folder / "state", chip, what)
@@ -90,7 +90,7 @@ class Server(Place):
         description.write_text(text)
 
     def access(self, *ids):
-        cards = tuple(card for card in self.scan().cards if card.id in ids)
+        cards = tuple(card for card in self.scan().cards if vendors_name(card.id) in ids)
         grants = tuple(Grant(card.index, card.id) for card in cards)
         return self.ask("access", Recipient(pod("p"), "main", cards, grants, {}, (), Path("/unused")))
 

@@ -10,7 +10,7 @@ from drover.agent.ascend.families import Family, family_of, slice_suffix
 from drover.agent.vendor import DriverError
 from drover.errors import InvalidInput, Misconfigured
 from drover.local.hardware import parse_node
-from drover.model.cards import Grant
+from drover.model.cards import Grant, vendors_name
 from tests.agent.builders import pod
 from tests.ascend.tables import chips_in, mapping_in, processes_in
 
@@ -32,7 +32,7 @@ pytestmark = pytest.mark.slow  # The stand-in is compiled first.
 )
 def test_each_generation_is_found(server, node, kind, model, memory, layouts):
     found, count = server(node).scan(), parse_node(node).cards
-    assert [(card.id, card.index) for card in found.cards] == [(f"{kind}-{chip}", chip) for chip in range(count)]
+    assert [(card.id, card.index) for card in found.cards] == [(f"{kind}-{chip}@node1", chip) for chip in range(count)]
     assert {(card.resource, card.model) for card in found.cards} == {(f"huawei.com/{kind}", model)}
     assert parse_node(node).resources == {f"huawei.com/{kind}": count}
     assert (found.labels["accelerator"], found.labels["mind-cluster/npu-chip-memory"]) == (f"huawei-{kind}", memory)
@@ -99,6 +99,17 @@ def test_a_dead_chip_changes_neither_the_server_nor_the_other_chips(server):
     after = machine.scan()
     assert (after.cards, after.labels, after.topologies) == (before.cards[:8], before.labels, before.topologies)
     assert machine.examine().keys() == {("Ascend910-8", "Lost")}
+    assert after.notes == (
+        "Chip 0 of Ascend card 8 is not served. dcmi_get_device_type failed: no such device (-8008).",
+    )
+
+
+def test_a_fact_that_the_driver_fails_to_repeat_is_kept(server):
+    machine = server("ascend910a3:2")
+    before = machine.scan()
+    machine.rewire(("superpod 0", "superpod -1"), ("198.18.1.101", "-"))
+    machine.path("/etc/hccn.conf").unlink()
+    assert machine.scan() == before
 
 
 @pytest.mark.parametrize(("label", "layout"), [("card-910b-2", "card-910b-2"), ("module-{xxx}b-8", "module-910b-8")])
@@ -109,7 +120,11 @@ def test_a_known_type_on_the_node_wins(server, label, layout):
 def test_inference_cards_of_several_kinds_are_a_pool_each(server):
     machine = server("ascend310p:3")
     machine.rewire(("Atlas 300I Duo\nchip card 2", "Atlas 300V Pro\nchip card 2"), ("300I Duo", "300I Pro"))
-    assert [card.id for card in machine.scan().cards] == ["Ascend310P-VPro-0", "Ascend310P-IPro-1", "Ascend310P-IPro-2"]
+    assert [vendors_name(card.id) for card in machine.scan().cards] == [
+        "Ascend310P-VPro-0",
+        "Ascend310P-IPro-1",
+        "Ascend310P-IPro-2",
+    ]
 
 
 def test_a_driver_that_is_absent_broken_or_replaced_says_so(server):
@@ -166,7 +181,7 @@ def test_templates_name_resources(template, suffix):
 def test_a_cut_chip_is_offered_only_as_its_slices_which_share_its_faults(server):
     machine = server("ascend310p-vnpu:2")
     slices = ["Ascend310P-4c-116-1", "Ascend310P-2c-117-1", "Ascend310P-2c-118-1"]
-    assert [card.id for card in machine.scan().cards] == ["Ascend310P-0", *slices]
+    assert [vendors_name(card.id) for card in machine.scan().cards] == ["Ascend310P-0", *slices]
     access = machine.access(slices[1])
     assert access.devices["/dev/davinci117"] == "/dev/vdavinci117"
     assert access.env == {"ASCEND_VISIBLE_DEVICES": "117", "ASCEND_RUNTIME_OPTIONS": "NODRV,VIRTUAL"}
@@ -198,7 +213,7 @@ def test_a_pod_in_a_super_pod_is_annotated_for_the_rank_table(server):
     assert machine.scan().labels["huawei.com/topotree.superpodid"] == "1"
     worker = pod("worker")
     worker = replace(worker, status=replace(worker.status, host_ip="192.0.2.4"))
-    grants = (Grant(11, "Ascend910-11"), Grant(2, "Ascend910-2"))
+    grants = (Grant(11, "Ascend910-11@node1"), Grant(2, "Ascend910-2@node1"))
     annotations = machine.ask("pod_annotations", worker, {"main": grants, "gpu": (Grant(0, "GPU-0"),)})
     assert annotations["huawei.com/Ascend910"] == annotations["huawei.com/AscendReal"] == "Ascend910-2,Ascend910-11"
     server_ = json.loads(annotations["ascend.kubectl.kubernetes.io/ascend-910-configuration"])

@@ -24,7 +24,7 @@ from tests.ascend.server import NOW
 
 NPU = "huawei.com/Ascend910"
 CHIPS = [Chip(address=(n, 0), logic=n, physical=n, family=Family.A2, name="910B3") for n in range(4)]
-CARDS = tuple(unit.card for unit in units_of(CHIPS).values())
+CARDS = tuple(unit.card for unit in units_of(CHIPS, "node1").values())
 
 
 def holding(name, *cards):
@@ -40,7 +40,7 @@ def test_a_drained_chip_is_unhealthy_only_once_its_job_has_left():
 
 
 def test_a_binding_lists_chips_but_not_other_cards():
-    assignment = {"a": (Grant(10, "Ascend910-10"), Grant(9, "Ascend910-9")), "b": (Grant(0, "GPU-0"),)}
+    assignment = {"a": (Grant(10, "Ascend910-10@n"), Grant(9, "Ascend910-9@n")), "b": (Grant(0, "GPU-0"),)}
     annotations = binding_annotations(assignment, [Demand("a", NPU, 2), Demand("b", "nvidia.com/gpu", 1)])
     assert annotations.keys() == {"drover.dev/cards", NPU}
     assert annotations[NPU] == "Ascend910-9,Ascend910-10"
@@ -57,7 +57,7 @@ async def test_a_pod_from_before_drover_holds_its_real_chips_and_not_the_kubelet
     checkpoint = [Allocation("old", "main", NPU, frozenset({"Ascend910-0"}), Access({}, {}, {}))]
     async with open_ledger(tmp_path, changes) as ledger:
         adopt(checkpoint, {"old": old}, inventory, ledger)
-        assert ledger.holders() == {"Ascend910-3": ["old"]}
+        assert ledger.holders() == {"Ascend910-3@node1": ["old"]}
 
 
 @pytest.mark.slow

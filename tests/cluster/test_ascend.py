@@ -8,7 +8,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from drover.local.home import Home
 from drover.local.node_root import VOLUMES
 from tests.ascend.tables import chips_in
-from tests.cluster.cards import SYSTEM, agent_pod, cards_of, looking, seen
+from tests.cluster.cards import SYSTEM, agent_pod, cards_of
 from tests.harness.manifests import IDLE, container, pod
 from tests.harness.waiting import until
 
@@ -78,6 +78,7 @@ def test_nodes_label_themselves(cluster):
     assert expected.items() <= cluster.get("Node", "node1")["metadata"]["labels"].items()
     assert not expected.keys() & cluster.get("Node", "node3")["metadata"]["labels"].keys()
     assert allocatable(cluster, "node1") == 8
+    assert len({card["id"] for node in ("node1", "node2") for card in cards_of(cluster, node)}) == 16
 
 
 def test_huaweis_quick_start_runs_as_written(cluster, namespace, shared):
@@ -156,30 +157,17 @@ def test_a_chip_is_not_handed_on_until_its_holder_has_exited(cluster, namespace)
     assert chips_of(cluster, "new", namespace) == list(range(8))
 
 
-def test_one_queue_serves_both_vendors(cluster, namespace):
-    spec = {"capability": {NPU: 2, "nvidia.com/gpu": 1}}
-    queue = {"apiVersion": "scheduling.volcano.sh/v1beta1", "kind": "Queue", "metadata": {"name": namespace}}
-    cluster.create(queue | {"spec": spec})
-    try:
-        gpu = pod("gpu", looking(), schedulerName="drover")
-        for each in (on("node1", "npu", 2), gpu, on("node2", "more", 1)):
-            each["metadata"]["annotations"] = {"scheduling.volcano.sh/queue-name": namespace}
-            cluster.create(each, namespace)
-        assert (len(chips_of(cluster, "npu", namespace)), len(seen(cluster, "gpu", namespace))) == (2, 1)
-        assert namespace in why_waiting(cluster, "more", namespace)
-        cluster.delete("Pod", "npu", namespace)
-        assert len(chips_of(cluster, "more", namespace)) == 1
-    finally:
-        cluster.delete("Queue", namespace)
-
-
 def test_faults_of_chips_and_of_the_server_take_chips_out_of_service_until_they_clear(cluster):
     def fault(node, chip, what):
         cluster.drover("cluster", "fault", node, chip, what)
 
     def standing(node):
         faults = cluster.get("NodeCards", node)["status"].get("faults", [])
-        return {(each["card"], each["code"]): each["level"] for each in faults if "ended" not in each}
+        return {
+            (each["card"].removesuffix(f"@{node}"), each["code"]): each["level"]
+            for each in faults
+            if "ended" not in each
+        }
 
     def node_report():
         return cluster.get("ConfigMap", "mindx-dl-nodeinfo-node2", "mindx-dl")

@@ -45,13 +45,13 @@ def edit(tmp_path):
     (tmp_path / "rootfs").mkdir()
     (tmp_path / "venv").mkdir()
 
-    def edited(*volumes, host=True, uid=0, **changes):
+    def edited(*volumes, host=True, uid=0, devices=None, **changes):
         if host:
             (tmp_path / "rootfs" / runc_hook.MARKER).touch()
         spec = {
             "annotations": {"io.kubernetes.cri.container-type": "container"},
             "root": {},
-            "linux": {"cgroupsPath": "/pods/a", "resources": {}},
+            "linux": {"cgroupsPath": "/pods/a", "resources": {}} | ({"devices": devices} if devices else {}),
             "process": {"cwd": "/", "user": {"uid": uid}},
             "mounts": [{"type": "bind", "destination": str(path), "options": [mode]} for path, mode in volumes],
         }
@@ -88,6 +88,14 @@ def test_a_pods_volumes_go_under_the_environment_and_over_the_system(edit, tmp_p
     assert order(tmp_path.name) < order("venv") < order("inner")
     assert order("usr") < order("b.so")
     assert Path(f"{tmp_path}/upper{tmp_path}/usr/lib/a").is_dir()
+
+
+def test_a_device_under_another_name_is_bound_from_the_nodes(edit):
+    same, renamed = ({"path": path, "major": 1, "minor": 3} for path in ("/dev/null", "/dev/slice7"))
+    spec = edit(host=False, devices=[same, renamed])
+    assert spec["linux"]["devices"] == [same]
+    [source] = [mount["source"] for mount in spec["mounts"] if mount["destination"] == "/dev/slice7"]
+    assert Path(source).stat().st_rdev == Path("/dev/null").stat().st_rdev
 
 
 def test_a_read_only_volume_hides_the_environment_rather_than_failing(edit, tmp_path):

@@ -40,7 +40,7 @@ def edit(spec: "Json", settings: "Json", bundle: str) -> None:
             added.append(_bind(source, target, "rw" if source in settings.get("writable", ()) else "ro"))
     if os.path.lexists(f"{bundle}/rootfs/{MARKER}"):
         added += [_bind(path, path) for path in settings["system"]] if sandbox else _host(spec, settings, bundle, added)
-    theirs = spec["mounts"]
+    theirs = [*spec["mounts"], *_renamed_devices(spec)]
     # A parent must be mounted before what lies in it, whichever of the two is the pod's own.
     spec["mounts"] = sorted(
         [*(mount for mount in added if not _yields(mount, theirs)), *theirs],
@@ -53,6 +53,21 @@ def edit(spec: "Json", settings: "Json", bundle: str) -> None:
         spec["process"]["user"] = {"uid": 0, "gid": 0}
         for mount in theirs:
             mount["options"] = [option for option in mount.get("options", []) if option != "gid=5"]
+
+
+def _renamed_devices(spec: "Json") -> "list[Json]":
+    """Without root, runc binds each device from the same path on the node. Take from it those that have another."""
+    mounts = []
+    for device in [each for each in spec["linux"].get("devices") or () if not os.path.exists(each["path"])]:
+        number = os.makedev(device["major"], device["minor"])
+        for entry in os.scandir("/dev"):
+            if os.lstat(entry.path).st_rdev == number:
+                spec["linux"]["devices"].remove(device)
+                mounts.append(
+                    {"type": "bind", "source": entry.path, "destination": device["path"], "options": ["bind"]}
+                )
+                break
+    return mounts
 
 
 def _host(spec: "Json", settings: "Json", bundle: str, others: "list[Json]") -> "list[Json]":

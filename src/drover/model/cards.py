@@ -42,7 +42,7 @@ Use = Mapping[str, Load]
 class Card(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=True):
     """One GPU or NPU chip, or a fixed slice of one. A sliced chip is listed only as its slices."""
 
-    id: str  # The vendor's own, stable across reboots: an NVIDIA card's UUID.
+    id: str  # Unique in the cluster, and stable across reboots: a UUID, or the vendor's name for it `@` its node.
     index: int  # As the vendor's tools number it on the node. Slices have their chip's.
     vendor: str
     model: str  # Short and lower case, such as `v100-32g`.
@@ -177,6 +177,11 @@ class Grant(Struct, frozen=True, rename="camel", omit_defaults=True):
 
 Assignment = Mapping[str, tuple[Grant, ...]]
 """A pod's cards, by container name."""
+
+
+def vendors_name(card_id: str) -> str:
+    """`Ascend910-0@node1` is `Ascend910-0`."""
+    return card_id.partition("@")[0]
 
 
 def plain_model(name: str) -> str:

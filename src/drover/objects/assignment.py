@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 
 import msgspec
 
-from drover.model.cards import ALL, Assignment, Demand, Grant
+from drover.model.cards import ALL, Assignment, Demand, Grant, vendors_name
 from drover.objects.spellings import is_listed
 
 CARDS_ANNOTATION = "drover.dev/cards"
@@ -35,7 +35,7 @@ def binding_annotations(assignment: Assignment, demands: Iterable[Demand]) -> di
     for demand in demands:
         if is_listed(demand.resource):
             grants = assignment.get(demand.container, ())
-            listed.setdefault(demand.resource, set()).update((grant.index, grant.id) for grant in grants)
+            listed.setdefault(demand.resource, set()).update((grant.index, vendors_name(grant.id)) for grant in grants)
     lists = {pool: ",".join(name for _, name in sorted(cards)) for pool, cards in listed.items()}
     return {CARDS_ANNOTATION: write_assignment(assignment), **lists}
 

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from drover.errors import Conflict, InvalidInput, NotFound, TimedOut
 from drover.kube.client import Client
 from drover.kube.errors import NotServed
-from drover.model.cards import Card
+from drover.model.cards import Card, vendors_name
 from drover.model.faults import Level, Scope
 from drover.objects.cordons import CORDONED, CORDONS_ANNOTATION, Order, read_orders, write_orders
 from drover.objects.meta import Named, Wire
@@ -98,9 +98,8 @@ def _faults(node: NodeCards) -> list[FaultInfo]:
 def _named(cards: Sequence[Card], name: str, node: str) -> list[Card]:
     """A sliced chip's index or ID stands for all its slices."""
     wanted = name.strip().lower()
-    if found := [
-        card for card in cards if wanted and wanted in (str(card.index), card.id.lower(), card.parent.lower())
-    ]:
+    names = ((card, (str(card.index), card.id, vendors_name(card.id), card.parent)) for card in cards)
+    if found := [card for card, own in names if wanted and wanted in map(str.lower, own)]:
         return found
     indices = ", ".join(map(str, sorted({card.index for card in cards})))
     raise NotFound(

@@ -37,7 +37,7 @@ from drover.agent.vendor import (
 )
 from drover.errors import Misconfigured
 from drover.logs import Logger
-from drover.model.cards import Assignment, Card, card_ids
+from drover.model.cards import Assignment, Card, card_ids, vendors_name
 from drover.model.faults import Fault
 from drover.objects.meta import Meta
 
@@ -66,19 +66,23 @@ class Ascend(Vendor):
         driver = find_driver(self._host)
         if driver is None:
             return None
-        found = {chip.physical: chip for chip in read_chips(self._open(driver), driver.addresses())}
+        found, troubles = read_chips(self._open(driver), self._chips, driver.addresses())
         self._chips = dict(sorted((self._chips | found).items()))
         if not self._chips:
-            return Discovery(driver.version, ())
+            raise DriverError(f"DCMI finds no chip that answers. {' '.join(troubles[:1])}".strip())
         chips = list(self._chips.values())
-        self._units = units_of(chips)
+        self._units = units_of(chips, self._node)
         return Discovery(
             driver.version,
             tuple(unit.card for unit in self._units.values() if unit.chip.physical in found),
             labels=marks.node_labels(chips, driver.version, driver.architecture),
             annotations=marks.node_annotations(list(self._units.values())),
             topologies=topologies(self._units.values(), node.labels.get(marks.SERVER_TYPE, "")),
+            notes=tuple(troubles),
         )
+
+    def device_id(self, card: Card) -> str:
+        return vendors_name(card.id)
 
     def swapped_ids(self, pod: Pod) -> Mapping[str, str]:
         return marks.swapped_ids(pod)
@@ -94,7 +98,7 @@ class Ascend(Vendor):
         for unit in units:
             source = f"/dev/{'v' if unit.slice else ''}davinci{unit.number}"
             if not self._host.path(source).exists():
-                raise DriverError(f"{unit.card.id} has no device node {source}.", "Run npu-smi info on the node.")
+                raise DriverError(f"{unit.name} has no device node {source}.", "Run npu-smi info on the node.")
             devices[f"/dev/davinci{unit.number}"] = source
         # Ascend Docker Runtime obeys these where it is installed: it gives the same chips, and mounts nothing twice.
         env = {

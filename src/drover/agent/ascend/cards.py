@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from drover.agent.ascend.chips import Chip, Slice
-from drover.model.cards import Card
+from drover.model.cards import Card, vendors_name
 
 VENDOR = "ascend"
 PREFIX = "huawei.com/"
@@ -19,28 +19,34 @@ class Unit(NamedTuple):
     slice: Slice | None = None
 
     @property
+    def name(self) -> str:
+        return vendors_name(self.card.id)
+
+    @property
     def number(self) -> int:
         """That of its device node."""
         return self.slice.number if self.slice else self.chip.physical
 
 
-def units_of(chips: Collection[Chip]) -> dict[str, Unit]:
+def units_of(chips: Collection[Chip], node: str) -> dict[str, Unit]:
     """By card ID. Where a node has several kinds of inference card, each kind is a pool."""
     mixed = len({chip.product for chip in chips} & _MIXED.keys()) > 1
     return {
-        unit.card.id: unit for chip in chips for unit in _units(chip, _MIXED.get(chip.product, "") if mixed else "")
+        unit.card.id: unit
+        for chip in chips
+        for unit in _units(chip, node, _MIXED.get(chip.product, "") if mixed else "")
     }
 
 
-def _units(chip: Chip, variant: str) -> Iterator[Unit]:
+def _units(chip: Chip, node: str, variant: str) -> Iterator[Unit]:
     kind = chip.family.kind
-    whole = f"{kind}{variant}-{chip.physical}"
+    whole = f"{kind}{variant}-{chip.physical}@{node}"
     details = {"npuID": str(chip.address[0]), "chipID": str(chip.address[1]), "deviceIP": chip.ip, "dieID": chip.die}
     if chip.super_pod:
         details |= {"superPodID": str(chip.super_pod.number), "superDeviceID": str(chip.super_pod.device)}
     for part in chip.slices or (None,):
         card = Card(
-            id=f"{kind}-{part.suffix}-{part.number}-{chip.physical}" if part else whole,
+            id=f"{kind}-{part.suffix}-{part.number}-{chip.physical}@{node}" if part else whole,
             index=chip.physical,
             vendor=VENDOR,
             model=f"{chip.family.value}-{part.cores}c" if part else chip.family.value,

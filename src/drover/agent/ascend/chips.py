@@ -1,24 +1,21 @@
 """Reads a node's chips from DCMI."""
 
 import ipaddress
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from ctypes import byref, c_int, c_uint, create_string_buffer
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from drover.agent.ascend import structs
-from drover.agent.ascend.dcmi import Dcmi, DcmiError
+from drover.agent.ascend.dcmi import Dcmi
 from drover.agent.ascend.families import Family, family_of, slice_suffix
 from drover.agent.vendor import DriverError
-from drover.logs import Logger
 
 _NPU = 0
 _ROCE = 1
 _VIRTUAL_DIE = 1
 _SUPER_POD = (12, 1)
 _ONE_SLICE, _ALL_SLICES = (52, 0), (52, 1)
-
-log = Logger(__name__)
 
 
 class Slice(NamedTuple):
@@ -55,19 +52,28 @@ class Chip:
     slices: tuple[Slice, ...] = ()
 
 
-def read_chips(dcmi: Dcmi, addresses: Mapping[int, str]) -> Iterator[Chip]:
-    """Those that answer. `addresses` serves for chips whose driver does not tell their port's."""
+def read_chips(
+    dcmi: Dcmi, known: Mapping[int, Chip], addresses: Mapping[int, str]
+) -> tuple[dict[int, Chip], list[str]]:
+    """Those that answer, by physical ID, and a sentence on each that does not.
+
+    `addresses` serves for chips whose driver does not tell their port's.
+    """
+    chips, troubles = {}, []
     for card in dcmi.cards():
         count = dcmi.maybe("device_num_in_card", c_int(), card)
         for place in range(count.value if count else 0):
             try:
                 if dcmi.get("device_type", c_int(), card, place).value == _NPU:
-                    yield _read_chip(dcmi, (card, place), addresses)
-            except DcmiError as error:
-                log.warning("cannot read a chip", card=card, chip=place, error=error.message)
+                    chip = _read_chip(dcmi, (card, place), known, addresses)
+                    chips[chip.physical] = chip
+            except DriverError as error:
+                troubles.append(f"Chip {place} of Ascend card {card} is not served. {error.message}")
+    return chips, troubles
 
 
-def _read_chip(dcmi: Dcmi, address: tuple[int, int], addresses: Mapping[int, str]) -> Chip:
+def _read_chip(dcmi: Dcmi, address: tuple[int, int], known: Mapping[int, Chip], addresses: Mapping[int, str]) -> Chip:
+    """What a call fails to tell stays as it was known: one bad answer must not make a cut chip whole."""
     logic = c_int()
     dcmi.call("get_device_logic_id", byref(logic), *address)
     physical = dcmi.get("device_phyid_from_logicid", c_uint(), logic.value).value
@@ -83,6 +89,8 @@ def _read_chip(dcmi: Dcmi, address: tuple[int, int], addresses: Mapping[int, str
     dcmi.answers("get_product_type", *address, product, len(product))
     pcie = dcmi.maybe("device_pcie_info_v2", structs.PcieInfo(), *address)
     die = dcmi.maybe("device_die_v2", structs.DieId(), *address, _VIRTUAL_DIE)
+    before = known.get(physical) or Chip(address=address, logic=logic.value, physical=physical, family=family, name="")
+    slices = _read_slices(dcmi, address)
     return Chip(
         address=address,
         logic=logic.value,
@@ -90,15 +98,15 @@ def _read_chip(dcmi: Dcmi, address: tuple[int, int], addresses: Mapping[int, str
         family=family,
         name=text(info.name),
         version=text(info.version),
-        product=text(product.value),
-        board=board.board,
+        product=text(product.value) or before.product,
+        board=board.board or before.board,
         cores=info.cores,
         memory_mib=memory_mib,
-        bus_id=f"{pcie.domain:04x}:{pcie.bus:02x}:{pcie.device:02x}.{pcie.function:x}" if pcie else "",
-        die="-".join(f"{word:08X}" for word in reversed(die.words)) if die else "",
-        ip=(_read_ip(dcmi, address) or addresses.get(physical, "")) if family.trains else "",
-        super_pod=_read_super_pod(dcmi, address) if family is Family.A3 else None,
-        slices=tuple(_read_slices(dcmi, address)),
+        bus_id=f"{pcie.domain:04x}:{pcie.bus:02x}:{pcie.device:02x}.{pcie.function:x}" if pcie else before.bus_id,
+        die="-".join(f"{word:08X}" for word in reversed(die.words)) if die else before.die,
+        ip=(_read_ip(dcmi, address) or addresses.get(physical, before.ip)) if family.trains else "",
+        super_pod=(_read_super_pod(dcmi, address) or before.super_pod) if family is Family.A3 else None,
+        slices=before.slices if slices is None else slices,
     )
 
 
@@ -115,13 +123,17 @@ def _read_super_pod(dcmi: Dcmi, address: tuple[int, int]) -> SuperPod | None:
     return SuperPod(info.super_pod, info.server, info.super_device) if info and info.super_pod >= 0 else None
 
 
-def _read_slices(dcmi: Dcmi, address: tuple[int, int]) -> Iterator[Slice]:
+def _read_slices(dcmi: Dcmi, address: tuple[int, int]) -> tuple[Slice, ...] | None:
+    """None if the driver does not tell."""
     listed = dcmi.inquire(address, _ALL_SLICES, structs.SliceList())
-    for number in listed.ids[: listed.count] if listed else ():
-        info = dcmi.inquire(address, _ONE_SLICE, structs.SliceInfo(id=number))
-        if info is None or (suffix := slice_suffix(text(info.template))) is None:
-            raise DriverError(f"Cannot tell the template of vNPU {number}.", "Run npu-smi info -t info-vnpu.")
-        yield Slice(number, suffix, round(info.resources.cores), info.resources.memory_mib)
+    return tuple(_read_slice(dcmi, address, number) for number in listed.ids[: listed.count]) if listed else None
+
+
+def _read_slice(dcmi: Dcmi, address: tuple[int, int], number: int) -> Slice:
+    info = dcmi.inquire(address, _ONE_SLICE, structs.SliceInfo(id=number))
+    if info is None or (suffix := slice_suffix(text(info.template))) is None:
+        raise DriverError(f"The template of its vNPU {number} is unknown.")
+    return Slice(number, suffix, round(info.resources.cores), info.resources.memory_mib)
 
 
 def text(field: bytes) -> str:

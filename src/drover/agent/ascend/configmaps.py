@@ -18,6 +18,7 @@ from drover.kube.cache import Cache
 from drover.kube.client import Client, Patch, Selection
 from drover.kube.events import Recorder
 from drover.logs import Logger
+from drover.model.cards import vendors_name
 from drover.objects.meta import Json, Meta, Wire
 from drover.objects.resources import CONFIG_MAPS, NODES
 
@@ -131,7 +132,7 @@ class Reporter:
             self._listed = devices, reports.device_report(devices, int(time.time()), self._super_pod())
         # An order that the examiner has yet to obey must not be written away.
         orders = dict(self._examiner.orders)
-        held = {*reports.isolated(view.faults), *orders} & {card.id for card in view.cards}
+        held = {*reports.isolated(view.faults), *orders} & {vendors_name(card.id) for card in view.cards}
         data = {
             reports.DEVICES_KEY: self._listed[1],
             ISOLATED: ",".join(sorted(c for c in held if orders.get(c, True))),

@@ -8,6 +8,7 @@ from drover.agent.ascend.faults import Case
 from drover.agent.ascend.rules import DEFAULT_RULES, NODE_LEVELS, NOT_HANDLED, Rules
 from drover.agent.ascend.symptoms import Symptoms
 from drover.agent.vendor import Record
+from drover.model.cards import vendors_name
 from drover.model.faults import Fault, Scope
 
 _WAIT_FOR_RULES = timedelta(seconds=15)
@@ -22,7 +23,7 @@ class Examiner:
         self.alarms: Sequence[Alarm] | None = None
         """None until the management controller has been asked."""
         self.orders: dict[str, bool] = {}
-        """By card ID, whether to isolate it or release it. Each is obeyed once."""
+        """By Huawei's name for a card, whether to isolate it or release it. Each is obeyed once."""
         self._began: datetime | None = None
         self._last_seen: dict[str, dict[int, datetime]] = {}
 
@@ -42,7 +43,8 @@ class Examiner:
                     last_seen[code] = now
             standing = {fault.code: fault for fault in own}
             past = [fault for fault in record.past if fault.card == card]
-            faults += Case(card, now, rules, shown, standing, past, last_seen, self.orders.pop(card, None)).faults()
+            order = self.orders.pop(vendors_name(card), None)
+            faults += Case(card, now, rules, shown, standing, past, last_seen, order).faults()
             if self.alarms is None:
                 faults += (fault for fault in own if fault.scope is Scope.NODE)
             else:

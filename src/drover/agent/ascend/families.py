@@ -39,7 +39,7 @@ def family_of(name: str, board: int) -> Family:
         return Family.A2
     if name.startswith("910"):
         return Family.FIRST_910
-    raise DriverError(f"Drover does not know the Ascend chip {name!r}.", "It serves 910, A2, A3, 310P and 310.")
+    raise DriverError(f"Drover does not know the Ascend chip {name!r}, only 910, A2, A3, 310P and 310.")
 
 
 def slice_suffix(template: str) -> str | None:

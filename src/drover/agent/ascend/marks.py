@@ -40,16 +40,16 @@ def node_labels(chips: Sequence[Chip], driver_version: str, architecture: str) -
 def node_annotations(units: Sequence[Unit]) -> dict[str, str]:
     super_pod = units[0].chip.super_pod
     devices = {
-        unit.card.id: {"IP": unit.chip.ip, "SuperDeviceID": unit.chip.super_pod.device if unit.chip.super_pod else 0}
+        unit.name: {"IP": unit.chip.ip, "SuperDeviceID": unit.chip.super_pod.device if unit.chip.super_pod else 0}
         for unit in units
     }
     return {"baseDeviceInfos": _json(devices), "superPodID": str(super_pod.number if super_pod else UNSUPPORTED)}
 
 
 def pod_annotations(pod: Pod, node: str, units: Sequence[Unit]) -> dict[str, str]:
-    annotations = {_REAL_CHIPS: ",".join(unit.card.id for unit in units)}
+    annotations = {_REAL_CHIPS: ",".join(unit.name for unit in units)}
     for resource in {unit.card.resource for unit in units}:
-        annotations[resource] = ",".join(unit.card.id for unit in units if unit.card.resource == resource)
+        annotations[resource] = ",".join(unit.name for unit in units if unit.card.resource == resource)
     if units[0].chip.family.trains:
         super_pod = units[0].chip.super_pod
         configuration = {

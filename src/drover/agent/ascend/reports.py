@@ -12,7 +12,7 @@ from drover.agent.ascend.faults import REPEATED
 from drover.agent.ascend.marks import UNSUPPORTED
 from drover.agent.ascend.rules import CHIP_LEVELS, ISOLATED, NODE_LEVELS, NOT_HANDLED, PRE_SEPARATE, SEPARATE
 from drover.agent.vendor import View
-from drover.model.cards import card_ids
+from drover.model.cards import card_ids, vendors_name
 from drover.model.faults import Fault, Level, Scope
 from drover.objects.meta import Json
 
@@ -32,9 +32,9 @@ def device_list(view: View) -> dict[str, str]:
     for resource in {card.resource for card in view.cards}:
         ids = [card.id for card in view.cards if card.resource == resource]
         lists |= {
-            resource: ",".join(each for each in ids if each not in held and each not in unhealthy),
-            f"{resource}-Unhealthy": ",".join(each for each in ids if each in unhealthy),
-            f"{resource}-NetworkUnhealthy": ",".join(each for each in ids if each in cut_off),
+            resource: ",".join(vendors_name(each) for each in ids if each not in held and each not in unhealthy),
+            f"{resource}-Unhealthy": ",".join(vendors_name(each) for each in ids if each in unhealthy),
+            f"{resource}-NetworkUnhealthy": ",".join(vendors_name(each) for each in ids if each in cut_off),
             f"{resource}-Recovering": "",  # Drover resets no chip.
             f"{resource}-Fault": _compact([entry for each in ids for entry in _fault_entries(each, view.faults)]),
         }
@@ -42,7 +42,7 @@ def device_list(view: View) -> dict[str, str]:
 
 
 def isolated(faults: Iterable[Fault]) -> set[str]:
-    return {fault.card for fault in faults if fault.vendor_level == ISOLATED}
+    return {vendors_name(fault.card) for fault in faults if fault.vendor_level == ISOLATED}
 
 
 def device_report(devices: Mapping[str, str], seconds: int, super_pod: SuperPod | None) -> str:
@@ -73,7 +73,7 @@ def _fault_entries(card: str, faults: Sequence[Fault]) -> Iterator[Json]:
         level = _huaweis_level(own[-1])
         yield {
             "fault_type": kind,
-            "npu_name": card,
+            "npu_name": vendors_name(card),
             "large_model_fault_level": level,
             "fault_level": level,
             "fault_handling": level,
