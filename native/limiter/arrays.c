@@ -1,4 +1,4 @@
-/* Arrays, as textures use them. The driver does not tell their size beforehand, so it is worked out from their shape. */
+/* Arrays, as textures use them. The driver does not tell their size beforehand, so their shape must. */
 #include "holdings.h"
 
 #define MOST_LEVELS 32

@@ -23,8 +23,8 @@ static bool charge_context(const struct holding *holding)
 {
     if (charge(holding))
         return true;
-    complain("a CUDA context takes %llu MiB, which is more than is left of this container's share of %llu MiB.",
-             (unsigned long long)holding->bytes >> 20, (unsigned long long)limits()->shares[holding->share].bytes >> 20);
+    complain("a CUDA context takes %u MiB, which is more than is left of this container's share of %u MiB.",
+             (unsigned)(holding->bytes >> 20), (unsigned)(limits()->shares[holding->share].bytes >> 20));
     return false;
 }
 

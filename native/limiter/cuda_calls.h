@@ -71,6 +71,8 @@
     CALL(cuLaunchKernel_ptsz, cuLaunchKernel, 7000, (CUDA_LAUNCH_SHAPE, void **)) \
     CALL(cuLaunchKernelEx, cuLaunchKernelEx, 11060, (const CUlaunchConfig *, CUfunction, void **, void **)) \
     CALL(cuLaunchKernelEx_ptsz, cuLaunchKernelEx, 11060, (const CUlaunchConfig *, CUfunction, void **, void **)) \
+    CALL(cuLaunchCooperativeKernelMultiDevice, cuLaunchCooperativeKernelMultiDevice, 9000, \
+         (CUDA_LAUNCH_PARAMS *, unsigned, unsigned)) \
     CALL(cuLaunchCooperativeKernel, cuLaunchCooperativeKernel, 9000, (CUDA_LAUNCH_SHAPE)) \
     CALL(cuLaunchCooperativeKernel_ptsz, cuLaunchCooperativeKernel, 9000, (CUDA_LAUNCH_SHAPE))
 

@@ -158,4 +158,24 @@ typedef struct {
     unsigned numAttrs;
 } CUlaunchConfig;
 
+typedef struct {
+    CUfunction function;
+    unsigned gridDimX;
+    unsigned gridDimY;
+    unsigned gridDimZ;
+    unsigned _block[4];
+    CUstream hStream;
+    void **kernelParams;
+} CUDA_LAUNCH_PARAMS;
+
+typedef struct {
+    CUfunction func;
+    unsigned gridDimX;
+    unsigned gridDimY;
+    unsigned gridDimZ;
+    unsigned _block[4];
+    void **kernelParams;
+    void *_rest[3];
+} CUDA_KERNEL_NODE_PARAMS;
+
 #endif

@@ -1,4 +1,4 @@
-/* Graphs. One that is made ready to run is charged the most that its nodes hold at once, and its kernels are counted. */
+/* Graphs. An instantiated one is charged the most that its nodes hold at once, and its kernels are counted. */
 #include <stdlib.h>
 
 #include "holdings.h"

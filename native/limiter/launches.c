@@ -34,17 +34,22 @@ static uint64_t book(struct pace *pace, uint64_t kernels, uint64_t now)
     return turn < now + LONGEST_WAIT ? turn : now;
 }
 
-static void wait_turn(uint64_t kernels)
+static void wait_turn_on(int share, uint64_t kernels)
 {
-    const struct limits *container = limits();
-    int share = !container->paced ? NO_SHARE : container->count == 1 ? 0 : current_share();
-    struct pace *pace = share == NO_SHARE || !container->shares[share].percent ? NULL : ledger_pace(share);
+    struct pace *pace = share == NO_SHARE || !limits()->shares[share].percent ? NULL : ledger_pace(share);
     if (!pace)
         return;
     uint64_t now = clock_now(), turn = book(pace, kernels, now);
     for (; now < turn; now = clock_now())
         nanosleep(&(struct timespec){(turn - now) / SECOND, (turn - now) % SECOND}, NULL);
     atomic_fetch_add_explicit(&pace->kernels, kernels, memory_order_relaxed);
+}
+
+static void wait_turn(uint64_t kernels)
+{
+    const struct limits *container = limits();
+    if (container->paced)
+        wait_turn_on(container->count == 1 ? 0 : current_share(), kernels);
 }
 
 #define SHAPE                                                                                                    \
@@ -67,6 +72,14 @@ WITH_PER_THREAD_TWIN(KERNEL, cuLaunchKernel)
         return DRIVER(symbol, SAME_SHAPE); \
     }
 WITH_PER_THREAD_TWIN(COOPERATIVE, cuLaunchCooperativeKernel)
+
+/* It is charged to every card, since such a launch is for a program that uses them all. */
+CUresult cuLaunchCooperativeKernelMultiDevice(CUDA_LAUNCH_PARAMS *launches, unsigned count, unsigned flags)
+{
+    for (int share = 0; limits()->paced && share < limits()->count; share++)
+        wait_turn_on(share, 1);
+    return DRIVER(cuLaunchCooperativeKernelMultiDevice, launches, count, flags);
+}
 
 #define CONFIGURED(symbol, usual)                                                                       \
     CUresult symbol(const CUlaunchConfig *config, CUfunction function, void **arguments, void **extra)  \

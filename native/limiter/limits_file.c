@@ -39,7 +39,8 @@ static bool read_line(const char *line, struct limits *read)
     }
     if (same_text(line, "spill\n"))
         return read->spill = true;
-    return sscanf(line, "driver %1023[^\n]", read->driver_folder) == 1 || sscanf(line, "mps %95s", read->mps_folder) == 1;
+    return sscanf(line, "driver %1023[^\n]", read->driver_folder) == 1 ||
+           sscanf(line, "mps %95s", read->mps_folder) == 1;
 }
 
 static void read_file(struct limits *read)

@@ -109,7 +109,8 @@ CUresult cuMemAdvise_v2(CUdeviceptr address, size_t size, CUmem_advise advice, C
     return CUDA_SUCCESS;
 }
 
-CUresult cuMemPrefetchAsync_v2(CUdeviceptr address, size_t size, CUmemLocation location, unsigned flags, CUstream stream)
+CUresult cuMemPrefetchAsync_v2(CUdeviceptr address, size_t size, CUmemLocation location, unsigned flags,
+                               CUstream stream)
 {
     (void)stream;
     CALL_NEEDS(!flags && block_over(address, size) && block_over(address, size)->managed);

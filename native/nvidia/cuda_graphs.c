@@ -1,11 +1,10 @@
-/* The stand-in driver's graphs, which are made by capturing a stream. */
+/* The stand-in driver's graphs. Their nodes run in the order in which they were added. */
 #include <stdlib.h>
 
 #include "cuda_state.h"
 
 struct CUgraph_st {
-    struct CUgraphNode_st *nodes;
-    size_t count;
+    CUgraphNode first, last;
 };
 
 struct CUgraphExec_st {
@@ -13,14 +12,65 @@ struct CUgraphExec_st {
     CUdeviceptr memory; /* Taken at its first launch. */
 };
 
-CUresult graph_add(CUgraph graph, struct CUgraphNode_st node)
+static CUresult add(CUgraph graph, struct CUgraphNode_st wanted)
 {
-    struct CUgraphNode_st *nodes = realloc(graph->nodes, (graph->count + 1) * sizeof node);
-    if (!nodes)
+    CUgraphNode node = malloc(sizeof *node);
+    if (!node)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    graph->nodes = nodes;
-    graph->nodes[graph->count++] = node;
+    *node = wanted;
+    node->next = NULL;
+    *(graph->last ? &graph->last->next : &graph->first) = node;
+    graph->last = node;
     return CUDA_SUCCESS;
+}
+
+CUresult graph_add_kernel(CUgraph graph, uint64_t ns)
+{
+    return add(graph, (struct CUgraphNode_st){.type = CU_GRAPH_NODE_TYPE_KERNEL, .amount = ns});
+}
+
+CUresult graph_add_allocation(CUgraph graph, size_t size, CUdeviceptr *address)
+{
+    static CUdeviceptr last = 1ull << 60; /* A graph's addresses are backed by nothing. */
+    *address = last += PAGE;
+    return add(graph, (struct CUgraphNode_st){.type = CU_GRAPH_NODE_TYPE_MEM_ALLOC, .amount = size, .address = last});
+}
+
+CUresult graph_add_release(CUgraph graph, CUdeviceptr address)
+{
+    return add(graph, (struct CUgraphNode_st){.type = CU_GRAPH_NODE_TYPE_MEM_FREE, .address = address});
+}
+
+static void destroy(CUgraph graph)
+{
+    for (CUgraphNode node = graph ? graph->first : NULL, next; node; node = next) {
+        next = node->next;
+        destroy(node->child);
+        free(node);
+    }
+    free(graph);
+}
+
+/* The parent gets a copy, whose time is the node's. */
+static CUresult add_child(CUgraph graph, CUgraph child)
+{
+    struct CUgraphNode_st copy = {.type = CU_GRAPH_NODE_TYPE_GRAPH, .child = calloc(1, sizeof *child)};
+    CUresult result = copy.child ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+    for (CUgraphNode node = child->first; node && result == CUDA_SUCCESS; node = node->next) {
+        result = node->address ? CUDA_ERROR_NOT_SUPPORTED
+                 : node->child ? add_child(copy.child, node->child)
+                               : add(copy.child, *node);
+        copy.amount += node->amount;
+    }
+    if (result != CUDA_SUCCESS || (result = add(graph, copy)) != CUDA_SUCCESS)
+        destroy(copy.child);
+    return result;
+}
+
+CUresult cuGraphCreate(CUgraph *graph, unsigned flags)
+{
+    CALL_NEEDS(graph && !flags);
+    return (*graph = calloc(1, sizeof **graph)) ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
 CUresult cuStreamBeginCapture_v2(CUstream stream, CUstreamCaptureMode mode)
@@ -51,19 +101,42 @@ CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status)
 CUresult cuGraphDestroy(CUgraph graph)
 {
     CALL_NEEDS(graph);
-    free(graph->nodes);
-    free(graph);
+    destroy(graph);
     return CUDA_SUCCESS;
 }
 
 /* Nodes */
 
+#define ADDS(call, parameter, valid, adding)                                                         \
+    CUresult call(CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count, parameter) \
+    {                                                                                                \
+        CALL_NEEDS(node && graph && (after || !count) && (valid));                                   \
+        CUresult result = adding;                                                                    \
+        *node = result == CUDA_SUCCESS ? graph->last : NULL;                                         \
+        return result;                                                                               \
+    }
+
+static CUresult add_launch(CUgraph graph, const CUDA_KERNEL_NODE_PARAMS *launch)
+{
+    uint64_t ns, blocks = (uint64_t)launch->gridDimX * launch->gridDimY * launch->gridDimZ;
+    bool valid = kernel_time(launch->func, blocks, launch->kernelParams, &ns);
+    return valid ? graph_add_kernel(graph, ns) : CUDA_ERROR_INVALID_VALUE;
+}
+
+ADDS(cuGraphAddKernelNode_v2, const CUDA_KERNEL_NODE_PARAMS *launch, launch, add_launch(graph, launch))
+ADDS(cuGraphAddChildGraphNode, CUgraph child, child, add_child(graph, child))
+ADDS(cuGraphAddMemAllocNode, CUDA_MEM_ALLOC_NODE_PARAMS *wanted, wanted && wanted->bytesize,
+     graph_add_allocation(graph, wanted->bytesize, &wanted->dptr))
+ADDS(cuGraphAddMemFreeNode, CUdeviceptr address, address, graph_add_release(graph, address))
+
 CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode *nodes, size_t *count)
 {
     CALL_NEEDS(graph && count);
-    for (size_t i = 0; nodes && i < *count; i++)
-        nodes[i] = i < graph->count ? &graph->nodes[i] : NULL;
-    *count = nodes && *count < graph->count ? *count : graph->count;
+    size_t room = nodes ? *count : SIZE_MAX;
+    *count = 0;
+    for (CUgraphNode node = graph->first; node && *count < room; node = node->next, ++*count)
+        if (nodes)
+            nodes[*count] = node;
     return CUDA_SUCCESS;
 }
 
@@ -76,8 +149,9 @@ CUresult cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType *type)
 
 CUresult cuGraphChildGraphNodeGetGraph(CUgraphNode node, CUgraph *graph)
 {
-    (void)node, (void)graph;
-    return CUDA_ERROR_INVALID_VALUE; /* No captured node is of that type. */
+    CALL_NEEDS(node && graph && node->child);
+    *graph = node->child;
+    return CUDA_SUCCESS;
 }
 
 CUresult cuGraphMemAllocNodeGetParams(CUgraphNode node, CUDA_MEM_ALLOC_NODE_PARAMS *parameters)
@@ -103,10 +177,11 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec *made, CUgraph graph, unsigned 
     CALL_NEEDS_CONTEXT(made && graph);
     CUgraphExec exec = *made = calloc(1, sizeof *exec);
     uint64_t held = 0;
-    for (CUgraphNode node = graph->nodes; exec && node < graph->nodes + graph->count; node++) {
-        exec->ns += node->type == CU_GRAPH_NODE_TYPE_KERNEL ? node->amount : 0;
+    for (CUgraphNode node = graph->first; exec && node; node = node->next) {
+        exec->ns += node->address ? 0 : node->amount;
         held += node->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC ? node->amount : 0;
-        for (CUgraphNode other = graph->nodes; node->type == CU_GRAPH_NODE_TYPE_MEM_FREE && other < node; other++)
+        bool frees = node->type == CU_GRAPH_NODE_TYPE_MEM_FREE;
+        for (CUgraphNode other = graph->first; frees && other != node; other = other->next)
             held -= other->address == node->address ? other->amount : 0;
         exec->bytes = held > exec->bytes ? held : exec->bytes;
     }

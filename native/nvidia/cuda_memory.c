@@ -51,6 +51,17 @@ CUresult cuMemFree_v2(CUdeviceptr address)
     return address ? block_drop(address) : CUDA_SUCCESS;
 }
 
+CUresult cuMemAllocHost_v2(void **memory, size_t size)
+{
+    CALL_NEEDS_CONTEXT(memory && size);
+    CUdeviceptr address = 0;
+    CUresult result = block_make((struct block){.size = size, .context = context}, &address);
+    *memory = (void *)address;
+    return result;
+}
+
+CUresult cuMemFreeHost(void *memory) { return cuMemFree_v2((CUdeviceptr)memory); }
+
 CUresult cuMemcpyHtoD_v2(CUdeviceptr target, const void *source, size_t size)
 {
     CALL_NEEDS_CONTEXT(source && block_over(target, size));
@@ -62,6 +73,13 @@ CUresult cuMemcpyDtoH_v2(void *target, CUdeviceptr source, size_t size)
 {
     CALL_NEEDS_CONTEXT(target && block_over(source, size));
     memcpy(target, (void *)source, size);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyDtoD_v2(CUdeviceptr target, CUdeviceptr source, size_t size)
+{
+    CALL_NEEDS_CONTEXT(block_over(target, size) && block_over(source, size));
+    memmove((void *)target, (void *)source, size);
     return CUDA_SUCCESS;
 }
 
@@ -78,6 +96,15 @@ CUresult cuDeviceGetDefaultMemPool(CUmemoryPool *pool, CUdevice ordinal)
 {
     CALL_NEEDS_DEVICE(ordinal, pool);
     *pool = &device->pool;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetMemPool(CUmemoryPool *pool, CUdevice ordinal) { return cuDeviceGetDefaultMemPool(pool, ordinal); }
+
+CUresult cuMemPoolTrimTo(CUmemoryPool pool, size_t keep)
+{
+    (void)keep;
+    CALL_NEEDS(pool);
     return CUDA_SUCCESS;
 }
 
@@ -103,11 +130,9 @@ CUresult cuMemPoolDestroy(CUmemoryPool pool)
 
 static CUresult allocate_in_order(CUdeviceptr *address, size_t size, struct device *device, CUstream stream)
 {
-    static CUdeviceptr recorded = 1ull << 60; /* A graph's addresses are backed by nothing. */
-    if (!capture_of(stream))
-        return block_make((struct block){.size = size, .device = device}, address);
-    *address = recorded += PAGE;
-    return graph_add(capture_of(stream), (struct CUgraphNode_st){CU_GRAPH_NODE_TYPE_MEM_ALLOC, size, *address});
+    if (capture_of(stream))
+        return graph_add_allocation(capture_of(stream), size, address);
+    return block_make((struct block){.size = size, .device = device}, address);
 }
 
 CUresult cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t size, CUmemoryPool pool, CUstream stream)
@@ -128,7 +153,7 @@ CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream)
 {
     CALL_NEEDS_CONTEXT(!block_over(address, 0) || !block_over(address, 0)->managed);
     if (capture_of(stream))
-        return graph_add(capture_of(stream), (struct CUgraphNode_st){CU_GRAPH_NODE_TYPE_MEM_FREE, 0, address});
+        return graph_add_release(capture_of(stream), address);
     return block_drop(address);
 }
 PER_THREAD(cuMemFreeAsync);
@@ -153,14 +178,17 @@ static CUresult make_array(void *handle, const CUDA_ARRAY3D_DESCRIPTOR *shape, u
     return result;
 }
 
-CUresult cuArray3DCreate_v2(CUarray *array, const CUDA_ARRAY3D_DESCRIPTOR *shape) { return make_array(array, shape, 1); }
+CUresult cuArray3DCreate_v2(CUarray *array, const CUDA_ARRAY3D_DESCRIPTOR *shape)
+{
+    return make_array(array, shape, 1);
+}
 
 CUresult cuArrayCreate_v2(CUarray *array, const CUDA_ARRAY_DESCRIPTOR *flat)
 {
     if (!flat)
         return CUDA_ERROR_INVALID_VALUE;
-    return make_array(array, &(CUDA_ARRAY3D_DESCRIPTOR){flat->Width, flat->Height, 0, flat->Format, flat->NumChannels, 0},
-                      1);
+    CUDA_ARRAY3D_DESCRIPTOR shape = {flat->Width, flat->Height, 0, flat->Format, flat->NumChannels, 0};
+    return make_array(array, &shape, 1);
 }
 
 CUresult cuMipmappedArrayCreate(CUmipmappedArray *array, const CUDA_ARRAY3D_DESCRIPTOR *shape, unsigned levels)

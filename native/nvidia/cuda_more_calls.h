@@ -4,6 +4,8 @@
 
 #include "cuda_calls.h"
 
+#define NEW_NODE CUgraphNode *, CUgraph, const CUgraphNode *, size_t
+
 #define CUDA_MORE_CALLS(CALL) \
     CALL(cuDriverGetVersion, cuDriverGetVersion, 2020, (int *)) \
     CALL(cuGetErrorName, cuGetErrorName, 6000, (CUresult, const char **)) \
@@ -14,6 +16,7 @@
     CALL(cuDeviceGetUuid_v2, cuDeviceGetUuid, 11040, (CUuuid *, CUdevice)) \
     CALL(cuDeviceGetPCIBusId, cuDeviceGetPCIBusId, 4010, (char *, int, CUdevice)) \
     CALL(cuDeviceGetDefaultMemPool, cuDeviceGetDefaultMemPool, 11020, (CUmemoryPool *, CUdevice)) \
+    CALL(cuDeviceGetMemPool, cuDeviceGetMemPool, 11020, (CUmemoryPool *, CUdevice)) \
     CALL(cuCtxSetCurrent, cuCtxSetCurrent, 4000, (CUcontext)) \
     CALL(cuCtxPushCurrent_v2, cuCtxPushCurrent, 4000, (CUcontext)) \
     CALL(cuCtxPopCurrent_v2, cuCtxPopCurrent, 4000, (CUcontext *)) \
@@ -21,6 +24,10 @@
     CALL(cuMemAdvise_v2, cuMemAdvise, 12020, (CUdeviceptr, size_t, CUmem_advise, CUmemLocation)) \
     CALL(cuMemcpyHtoD_v2, cuMemcpyHtoD, 3020, (CUdeviceptr, const void *, size_t)) \
     CALL(cuMemcpyDtoH_v2, cuMemcpyDtoH, 3020, (void *, CUdeviceptr, size_t)) \
+    CALL(cuMemcpyDtoD_v2, cuMemcpyDtoD, 3020, (CUdeviceptr, CUdeviceptr, size_t)) \
+    CALL(cuMemAllocHost_v2, cuMemAllocHost, 3020, (void **, size_t)) \
+    CALL(cuMemFreeHost, cuMemFreeHost, 2000, (void *)) \
+    CALL(cuMemPoolTrimTo, cuMemPoolTrimTo, 11020, (CUmemoryPool, size_t)) \
     CALL(cuMemsetD8_v2, cuMemsetD8, 3020, (CUdeviceptr, unsigned char, size_t)) \
     CALL(cuMemGetAllocationGranularity, cuMemGetAllocationGranularity, 10020, \
          (size_t *, const CUmemAllocationProp *, CUmemAllocationGranularity_flags)) \
@@ -42,6 +49,12 @@
     CALL(cuEventQuery, cuEventQuery, 2000, (CUevent)) \
     CALL(cuEventSynchronize, cuEventSynchronize, 2000, (CUevent)) \
     CALL(cuEventElapsedTime_v2, cuEventElapsedTime, 12080, (float *, CUevent, CUevent)) \
+    CALL(cuEventElapsedTime, cuEventElapsedTime, 2000, (float *, CUevent, CUevent)) \
+    CALL(cuGraphCreate, cuGraphCreate, 10000, (CUgraph *, unsigned)) \
+    CALL(cuGraphAddKernelNode_v2, cuGraphAddKernelNode, 12000, (NEW_NODE, const CUDA_KERNEL_NODE_PARAMS *)) \
+    CALL(cuGraphAddChildGraphNode, cuGraphAddChildGraphNode, 10000, (NEW_NODE, CUgraph)) \
+    CALL(cuGraphAddMemAllocNode, cuGraphAddMemAllocNode, 11040, (NEW_NODE, CUDA_MEM_ALLOC_NODE_PARAMS *)) \
+    CALL(cuGraphAddMemFreeNode, cuGraphAddMemFreeNode, 11040, (NEW_NODE, CUdeviceptr)) \
     CALL(cuGraphDestroy, cuGraphDestroy, 10000, (CUgraph))
 
 CUDA_MORE_CALLS(CUDA_DECLARE)

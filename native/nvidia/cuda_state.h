@@ -34,6 +34,7 @@ struct CUctx_st {
 };
 
 struct CUstream_st {
+    struct device *device;
     CUgraph capture;
 };
 
@@ -41,6 +42,8 @@ struct CUgraphNode_st {
     CUgraphNodeType type;
     uint64_t amount; /* A kernel's nanoseconds, or an allocation's bytes. */
     CUdeviceptr address;
+    CUgraph child;
+    CUgraphNode next;
 };
 
 /* Anything that takes a card's memory. Its address is its handle, and is backed by the host's memory. */
@@ -97,8 +100,12 @@ void blocks_migrate(struct device *);
 
 /* The graph that the stream is recording, if any. */
 CUgraph capture_of(CUstream);
-CUresult graph_add(CUgraph, struct CUgraphNode_st);
+CUresult graph_add_kernel(CUgraph, uint64_t ns);
+CUresult graph_add_allocation(CUgraph, size_t size, CUdeviceptr *address);
+CUresult graph_add_release(CUgraph, CUdeviceptr address);
 
+/* False if that is no launch. */
+bool kernel_time(CUfunction, uint64_t blocks, void **arguments, uint64_t *ns);
 void work_submit(struct device *, uint64_t ns);
 
 /* The percentage of a card that MPS leaves this process: 100 unless it reaches a daemon. */

@@ -61,7 +61,8 @@ static struct mapping *mapping_in(CUdeviceptr address, size_t size)
 CUresult cuMemMap(CUdeviceptr address, size_t size, size_t offset, CUmemGenericAllocationHandle handle,
                   unsigned long long flags)
 {
-    CALL_NEEDS(!offset && !flags && block_over(address, size) && block_over(handle, size) && !mapping_in(address, size));
+    CALL_NEEDS(!offset && !flags && block_over(address, size) && block_over(handle, size) &&
+               !mapping_in(address, size));
     struct mapping *mapping = malloc(sizeof *mapping);
     if (!mapping)
         return CUDA_ERROR_OUT_OF_MEMORY;

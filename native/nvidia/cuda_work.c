@@ -49,14 +49,30 @@ void work_submit(struct device *device, uint64_t ns)
         device->tickets[++device->launches % QUEUE_DEPTH] = activity_submit(device->activity, ns);
 }
 
+bool kernel_time(CUfunction function, uint64_t blocks, void **arguments, uint64_t *ns)
+{
+    if (!function || !blocks || (function->timed && !(arguments && arguments[0])))
+        return false;
+    *ns = function->timed ? *(uint64_t *)arguments[0] : blocks * BLOCK_NS;
+    *ns = *ns < LONGEST_NS ? *ns : LONGEST_NS;
+    return true;
+}
+
+/* The default streams have small numbers for handles. */
+static bool is_made(CUstream stream) { return (uintptr_t)stream > 2; }
+
+static struct device *device_of(CUstream stream, CUcontext context)
+{
+    return is_made(stream) ? stream->device : context->device;
+}
+
 static CUresult launch(CUfunction function, uint64_t blocks, CUstream stream, void **arguments)
 {
-    CALL_NEEDS_CONTEXT(function && blocks && (!function->timed || (arguments && arguments[0])));
-    uint64_t ns = function->timed ? *(uint64_t *)arguments[0] : blocks * BLOCK_NS;
-    ns = ns < LONGEST_NS ? ns : LONGEST_NS;
+    uint64_t ns;
+    CALL_NEEDS_CONTEXT(kernel_time(function, blocks, arguments, &ns));
     if (capture_of(stream))
-        return graph_add(capture_of(stream), (struct CUgraphNode_st){CU_GRAPH_NODE_TYPE_KERNEL, ns, 0});
-    work_submit(context->device, ns);
+        return graph_add_kernel(capture_of(stream), ns);
+    work_submit(device_of(stream, context), ns);
     return CUDA_SUCCESS;
 }
 
@@ -82,9 +98,19 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, voi
     (void)extra;
     if (!config)
         return CUDA_ERROR_INVALID_VALUE;
-    return launch(function, (uint64_t)config->gridDimX * config->gridDimY * config->gridDimZ, config->hStream, arguments);
+    uint64_t blocks = (uint64_t)config->gridDimX * config->gridDimY * config->gridDimZ;
+    return launch(function, blocks, config->hStream, arguments);
 }
 PER_THREAD(cuLaunchKernelEx);
+
+CUresult cuLaunchCooperativeKernelMultiDevice(CUDA_LAUNCH_PARAMS *launches, unsigned count, unsigned flags)
+{
+    CUresult result = launches && count && flags <= 3 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+    for (CUDA_LAUNCH_PARAMS *each = launches; result == CUDA_SUCCESS && each < launches + count; each++)
+        result = launch(each->function, (uint64_t)each->gridDimX * each->gridDimY * each->gridDimZ, each->hStream,
+                        each->kernelParams);
+    return result;
+}
 
 /* Modules: the image is not read, so every one has every kernel */
 
@@ -111,15 +137,15 @@ CUresult cuModuleUnload(CUmodule module)
 
 /* Streams */
 
-/* The default streams have small numbers for handles. */
-static bool is_made(CUstream stream) { return (uintptr_t)stream > 2; }
-
 CUgraph capture_of(CUstream stream) { return is_made(stream) ? stream->capture : NULL; }
 
 CUresult cuStreamCreate(CUstream *stream, unsigned flags)
 {
     CALL_NEEDS_CONTEXT(stream && flags <= 1);
-    return (*stream = calloc(1, sizeof **stream)) ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+    if (!(*stream = malloc(sizeof **stream)))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    **stream = (struct CUstream_st){.device = context->device};
+    return CUDA_SUCCESS;
 }
 
 CUresult cuStreamDestroy_v2(CUstream stream)
@@ -132,13 +158,14 @@ CUresult cuStreamDestroy_v2(CUstream stream)
 CUresult cuStreamQuery(CUstream stream)
 {
     CALL_NEEDS_CONTEXT(!capture_of(stream));
-    return work_before(context->device, last_ticket(context->device)) ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+    struct device *device = device_of(stream, context);
+    return work_before(device, last_ticket(device)) ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
 }
 
 CUresult cuStreamSynchronize(CUstream stream)
 {
     CALL_NEEDS_CONTEXT(!capture_of(stream));
-    return wait_for(context->device, last_ticket(context->device));
+    return wait_for(device_of(stream, context), last_ticket(device_of(stream, context)));
 }
 
 CUresult cuCtxSynchronize(void) { return cuStreamSynchronize(NULL); }
@@ -189,3 +216,4 @@ CUresult cuEventElapsedTime_v2(float *milliseconds, CUevent start, CUevent end)
     *milliseconds = (float)(int64_t)(end->time - start->time) / 1e6f;
     return CUDA_SUCCESS;
 }
+extern __typeof__(cuEventElapsedTime_v2) cuEventElapsedTime __attribute__((alias("cuEventElapsedTime_v2")));

@@ -12,7 +12,8 @@ const char *mps_folder(void) { return getenv("CUDA_MPS_PIPE_DIRECTORY") ?: "/tmp
 struct sockaddr_un mps_address(void)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    if ((size_t)snprintf(address.sun_path, sizeof address.sun_path, "%s/control", mps_folder()) >= sizeof address.sun_path)
+    size_t length = snprintf(address.sun_path, sizeof address.sun_path, "%s/control", mps_folder());
+    if (length >= sizeof address.sun_path)
         address.sun_path[0] = '\0';
     return address;
 }

@@ -111,6 +111,14 @@ def graph_with_memory(size):
     return cuda.cuGraphInstantiate(capture(record), 0)
 
 
+def built_graph(size):
+    wanted = fill(cuda.CUDA_MEM_ALLOC_NODE_PARAMS(), bytesize=size)
+    on_card(fill(wanted.poolProps, allocType=PINNED))
+    node = ok(cuda.cuGraphAddMemAllocNode(graph := ok(cuda.cuGraphCreate(0)), None, 0, wanted))
+    ok(cuda.cuGraphAddMemFreeNode(graph, [node], 1, wanted.dptr))
+    return cuda.cuGraphInstantiate(graph, 0)
+
+
 def flat(size):
     return fill(cuda.CUDA_ARRAY_DESCRIPTOR(), Width=32768, Height=size // 131072, Format=BYTE, NumChannels=4)
 
@@ -130,7 +138,8 @@ ROUTES = {
     "array": (lambda size: cuda.cuArrayCreate(flat(size)), cuda.cuArrayDestroy),
     "3D array": (lambda size: cuda.cuArray3DCreate(solid(size)), cuda.cuArrayDestroy),
     "mipmapped array": (lambda size: cuda.cuMipmappedArrayCreate(solid(size), 1), cuda.cuMipmappedArrayDestroy),
-    "graph": (graph_with_memory, cuda.cuGraphExecDestroy),
+    "captured graph": (graph_with_memory, cuda.cuGraphExecDestroy),
+    "built graph": (built_graph, cuda.cuGraphExecDestroy),
 }
 
 
@@ -277,12 +286,18 @@ def launcher(way, ns):
     arguments, tenth = (((each,), (ctypes.c_uint64,)) for each in (ns, ns // 10))
     if way == "graph":
         graph = capture(lambda on: [ok(cuda.cuLaunchKernel(spin, *[1] * 6, 0, on, tenth, 0)) for _ in range(10)])
-        ready = ok(cuda.cuGraphInstantiate(graph, 0))
+        ok(cuda.cuGraphAddChildGraphNode(outer := ok(cuda.cuGraphCreate(0)), None, 0, graph))
+        ready = ok(cuda.cuGraphInstantiate(outer, 0))
         return lambda: cuda.cuGraphLaunch(ready, 0)
     if way == "cooperative":
         return lambda: cuda.cuLaunchCooperativeKernel(spin, *[1] * 6, 0, 0, arguments)
+    shape = {f"{part}Dim{axis}": 1 for part in ("grid", "block") for axis in "XYZ"}
+    if way == "multi-device":
+        pointers = (ctypes.c_void_p * 1)(ctypes.addressof(length := ctypes.c_uint64(ns)))
+        one = fill(cuda.CUDA_LAUNCH_PARAMS(), function=spin, kernelParams=ctypes.addressof(pointers), **shape)
+        one.hStream = ok(cuda.cuStreamCreate(0))
+        return lambda kept=(pointers, length): cuda.cuLaunchCooperativeKernelMultiDevice([one], 1, 0)
     if way == "configured":
-        shape = {f"{part}Dim{axis}": 1 for part in ("grid", "block") for axis in "XYZ"}
         config = fill(cuda.CUlaunchConfig(), **shape)
         return lambda: cuda.cuLaunchKernelEx(config, spin, arguments, 0)
     return lambda: cuda.cuLaunchKernel(spin, *[1] * 6, 0, 0, arguments, 0)

@@ -71,9 +71,9 @@ print(as_node_numbers(Host(pathlib.Path("/nowhere")), outer) == outer != 1)
 @pytest.mark.slow
 def test_every_kind_of_launch_is_held_to_the_share(tmp_path, built):
     bench = Bench(tmp_path, built, "h100:8")
-    ways = ("kernel", "configured", "cooperative", "graph")
+    ways = ("kernel", "configured", "cooperative", "graph", "multi-device")
     runs = {way: (bench.container(compute=20, card=card), way, 0) for card, way in enumerate(ways)}
-    twins = bench.container(4096, 20, card=4)
+    twins = bench.container(4096, 20, card=7)
     several = bench.container(limits=Limits((Share(bench.cards[5], 1024, 0), Share(bench.cards[6], 1024, 20))))
     runs |= {"one twin": (twins, "kernel", 0), "other twin": (twins, "graph", 0)}
     runs |= {"no limit": (several, "kernel", 0), "second card": (several, "kernel", 1)}

@@ -1,6 +1,7 @@
 """Puts the limiter, native/limiter, into each container that has a share, and keeps it supplied."""
 
 import asyncio
+import glob
 import time
 from collections.abc import Callable
 from contextlib import closing
@@ -107,8 +108,7 @@ class Limiter:
 
     async def _survey(self, meter: Meter, driver: Callable[[], Driver]) -> None:
         async with self._changing:
-            paths = self._pods_folder.glob(f"*/*/{_OWN_FOLDER}/{LIMITS}")
-            containers = await asyncio.to_thread(lambda: {p.parent: found for p in paths if (found := read_limits(p))})
+            containers = await asyncio.to_thread(_find_containers, self._pods_folder)
             meter.follow(containers)
             capped = {limits.shares[0].card for limits in containers.values() if limits.mps_folder}
             await self._daemons.keep_only(capped)
@@ -156,6 +156,12 @@ def lay_out(folder: Path, limits: Limits, library: Path) -> None:
         for number, share in enumerate(limits.shares):
             ledger.start_pace(number, Account(share.compute).interval if share.compute else 0)
     write_file(folder / LIMITS, limits.text().encode())
+
+
+def _find_containers(pods_folder: Path) -> dict[Path, Limits]:
+    # A pod's folder may be removed meanwhile, which would make `Path.glob` raise.
+    names = glob.glob(f"*/*/{_OWN_FOLDER}", root_dir=pods_folder)  # noqa: PTH207
+    return {pods_folder / name: limits for name in names if (limits := read_limits(pods_folder / name / LIMITS))}
 
 
 def _driver_folder(recipient: Recipient) -> str:
