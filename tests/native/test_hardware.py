@@ -100,6 +100,7 @@ def test_a_build_is_kept_until_its_sources_change_and_a_failed_one_leaves_nothin
     assert list(built.iterdir()) == [first]
 
 
+@pytest.mark.slow
 def test_the_c_compiles_without_a_warning(tmp_path):
     done = subprocess.run(
         ["cc", *compiler.FLAGS, "-c", *NATIVE.glob("*/*.c")], cwd=tmp_path, capture_output=True, text=True

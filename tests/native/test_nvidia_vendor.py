@@ -16,6 +16,7 @@ from drover.agent.settings import Settings
 from drover.agent.vendor import Host, Recipient, Record
 from drover.local.hardware.nvidia import set_fault
 from drover.model.cards import Grant
+from tests.agent.builders import pod
 
 host = Host(pathlib.Path(sys.argv[1]))
 def vendor(**settings):
@@ -69,7 +70,7 @@ def test_slices_switches_and_labels(tmp_path, cache):
 nvidia = vendor()
 found = nvidia.scan(None)
 card = found.cards[2]
-access = nvidia.access(Recipient(None, "main", (card,), (Grant(1, card.id),), {}, (), host.root))
+access = nvidia.access(Recipient(pod("a"), "main", (card,), (Grant(1, card.id),), {}, (), host.root))
 show([found, sorted(access.devices), vendor(nvidia_models=("t4",)).scan(None)])
 """
     found, devices, other_model = run(machine, script)

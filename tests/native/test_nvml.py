@@ -42,6 +42,7 @@ from drover.agent.nvidia import Nvidia
 from drover.agent.settings import Settings
 from drover.agent.vendor import Host, Recipient
 from drover.model.cards import Grant
+from tests.agent.builders import pod
 from drover.errors import DroverError
 
 def outcome(call, *args):
@@ -62,7 +63,7 @@ seen["not loaded"] = outcome(nvidia.scan, None)
 control.touch()
 seen["found"] = outcome(nvidia.scan, None)
 first = nvidia.scan(None).cards[0]
-recipient = Recipient(None, "main", (first,), (Grant(0, first.id),), {}, (), host.root)
+recipient = Recipient(pod("a"), "main", (first,), (Grant(0, first.id),), {}, (), host.root)
 seen["access"] = outcome(nvidia.access, recipient)
 host.path("/dev/nvidia2").unlink()
 seen["no device"] = outcome(nvidia.access, recipient)
