@@ -10,6 +10,7 @@ from drover.engine.gangs import Gang, by_role
 from drover.engine.members import as_members, is_peculiar
 from drover.engine.ties import with_ties
 from drover.engine.wording import counted
+from drover.model.cards import cards_needed
 from drover.model.gangs import Quorum
 from drover.model.nodes import CPU, MEMORY
 from drover.model.pods import Pod, Shape
@@ -86,9 +87,11 @@ def choose(pods: Sequence[Pod], missing: Quorum, room: Callable[[Shape], float])
     return list(chosen.values()) if len(chosen) == missing.pods and not any(roles.values()) else None
 
 
-def size(shape: Shape) -> tuple[int, int, int]:
-    cards = sum(amount for resource, amount in shape.requests if shape.is_card(resource))
-    return cards, shape.request(CPU), shape.request(MEMORY)
+def size(shape: Shape) -> tuple[int, int, int, int]:
+    """Any whole card is larger than any share, and shares compare by the amounts that they name."""
+    cards = sum(cards_needed(demand for demand in shape.demands if not demand.shared).values()) if shape.demands else 0
+    amounts = sum(amount for resource, amount in shape.requests if shape.is_card(resource))
+    return cards, amounts, shape.request(CPU), shape.request(MEMORY)
 
 
 def smallest_first(pods: Sequence[Pod]) -> list[Pod]:
