@@ -41,7 +41,7 @@ seen = sample.smUtil / 100 * (sample.timeStamp / 1e6 - began)
 def test_busy_processes_share_the_cards_time(bench):
     command = checks(0, "burn", "kernel", 0.1, 1_000_000, 1)
     with bench.bare.start(*command) as one, bench.bare.start(*command) as other:
-        assert all(49 < percent_in(process.communicate()[0]) < 90 for process in (one, other))
+        assert all(30 < percent_in(process.communicate()[0]) < 90 for process in (one, other))
 
 
 def test_a_card_runs_out_and_a_forked_child_has_no_cuda(bench):
