@@ -132,6 +132,12 @@ def test_the_secret_of_a_job_goes_with_it_and_claims_are_listed(cluster, namespa
     assert "in namespace drover-system" in arena(cluster, namespace, "version", "-v").stdout
 
     flags = "--name=z --gpus=99 --sync-mode=git --sync-source=http://me:token@git/model.git"
+    for wrong in ("--priority", "--share-memory"):
+        refused = arena(
+            cluster, namespace, "submit", "tf", "--image=x", *flags.split(), wrong, "x", "true", check=False
+        )
+        assert re.match(rf"ERRO\[\d+\] {wrong} ", refused.stderr)
+    assert not cluster.list("Secret", namespace)
     arena(cluster, namespace, "submit", "pytorch", f"--image={HOST_IMAGE}", *flags.split(), "true")
     assert any("-sync-" in each["metadata"]["name"] for each in cluster.list("Secret", namespace))
     arena(cluster, namespace, "delete", "z")

@@ -82,6 +82,13 @@ def test_a_job_that_could_not_run_says_why(manifest, said):
         Made(manifest)
 
 
+def test_inference_chips_have_no_rank_table_to_wait_for():
+    master = npu_role(table=SHARED_FOLDER)
+    master["template"]["spec"]["containers"][0]["resources"] = {"limits": {"huawei.com/Ascend310P": 1}}
+    with pytest.raises(InvalidField, match=r"rank table only for huawei\.com/Ascend910"):
+        Made(ascend_job(Master=master))
+
+
 def test_what_the_scheduler_must_know_reaches_the_pods():
     annotations = {"huawei.com/schedule_policy": "chip2-node16-sp", "sp-block": "32"}
     made = Made(ascend_job(Master=npu_role(16), annotations=annotations, labels={"npu-310-strategy": "card"}))

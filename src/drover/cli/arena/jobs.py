@@ -2,6 +2,7 @@
 
 import contextlib
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 import click
 
@@ -115,15 +116,20 @@ async def logs(
     job = await find(client, name, kind)
     start = since_time if since is None else datetime.now(UTC) - timedelta(seconds=since)
 
-    async def show(container: str | None) -> int:
+    async def show(**where: Any) -> int:
         last = None if tail < 0 else tail
-        lines = client.logs(job, follow=follow, replica=instance or "0", container=container, tail=last, since=start)
+        lines = client.logs(job, follow=follow, replica=instance or "0", tail=last, since=start, **where)
         return await following.print_logs(lines, prefix=False, timestamps=timestamps)
 
-    if await show(container) or container or follow or job.state in (State.RUNNING, State.SUCCEEDED):
+    if await show(container=container) or container or follow or job.state in (State.RUNNING, State.SUCCEEDED):
         return
-    with contextlib.suppress(NotFound, InvalidInput):  # It has no code to fetch.
-        await show(CODE_CONTAINER)
+    failure = job.first_failure if job.state is State.FAILED else None
+    # It may be fetching its code, or its pod may have been cleaned up after a peer failed.
+    elsewhere: list[dict[str, Any]] = [{"container": CODE_CONTAINER}]
+    for where in elsewhere + ([{"attempt": failure.attempt}] if failure else []):
+        with contextlib.suppress(NotFound, InvalidInput):
+            if await show(**where):
+                break
     report("info", f"The job is {views.status(job)}. {job.message}")
 
 

@@ -92,6 +92,9 @@ def main() -> None:
         sys.exit(arena(prog_name="arena", standalone_mode=False))
     except DroverError as error:
         report("error", " ".join(filter(None, (error.message, error.hint))))
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.message)
+        return
     except click.ClickException as error:
         error.show()
     except click.Abort:

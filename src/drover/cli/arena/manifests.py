@@ -78,6 +78,8 @@ def _common(flags: Flags, trainer: str, kind: str) -> tuple[JobSpec, list[Json]]
     if not _NAME.fullmatch(flags.name):
         hint = "Use up to 49 lower-case letters, digits and dashes."
         raise InvalidInput(f"--name {flags.name[:80]!r} cannot be the name of a job.", hint)
+    if not "".join(flags.words).strip():
+        raise InvalidInput("The command is empty.", 'Give it after the flags, such as "python train.py".')
     env = values.pairs("--env", flags.env)
     sync = read_sync(
         flags.sync_mode, flags.sync_source, flags.sync_image, name=flags.name, working_dir=flags.working_dir, env=env

@@ -12,10 +12,12 @@ from drover.cli.arena.session import kube_client, report, with_client
 from drover.cli.arena.sync import MODES
 from drover.cli.arena.views import trainer
 from drover.cli.flags import DURATION
-from drover.errors import DroverError, InvalidInput
-from drover.objects.meta import Json
-from drover.objects.resources import SECRETS
+from drover.errors import DroverError, Forbidden, InvalidInput, NotFound
+from drover.kinds.addons import tensorboard
+from drover.objects.meta import Json, Named
+from drover.objects.resources import PRIORITY_CLASSES, SECRETS
 from drover.sdk import AsyncClient, JobInfo
+from drover.sdk.building.attachments import ANNOTATION_OF
 from drover.sdk.building.checks import InvalidSpec
 
 _COUNT = click.IntRange(0)
@@ -34,6 +36,13 @@ _WITHOUT_EFFECT = {
     "starting_timeout": "A job waits for its turn. --running-timeout counts that time too.",
 }
 _FLAG_OF_FIELD = {"retries": "retry", "replicas": "workers", "files": "config-file", "resources": "device"}
+_FLAG_OF_ANNOTATION = {
+    ANNOTATION_OF["code_ref"]: "GIT_SYNC_BRANCH or GIT_SYNC_REV",
+    ANNOTATION_OF["pull_secrets"]: "--image-pull-secret",
+    ANNOTATION_OF["shared_memory"]: "--share-memory",
+    ANNOTATION_OF["tensorboard"]: "--logdir",
+    tensorboard.IMAGE: "--tensorboard-image",
+}
 _OLD_TF_ROLES = {"worker": "worker", "ps": "ps", "chief": "Chief", "evaluator": "evaluator"}
 
 
@@ -142,7 +151,12 @@ def _command(make: Callable[[manifests.Flags], list[Json]], summary: str, *param
     async def run(client: AsyncClient, **flags: Any) -> None:
         *beside, body = translate(make, flags)
         report("debug", f"The manifest is {msgspec.json.encode(body).decode()}")
-        [job] = await client.submit(*beside, body)
+        if flags["priority"]:
+            await _check_priority(flags["priority"])
+        try:
+            [job] = await client.submit(*beside, body)
+        except InvalidInput as error:
+            raise InvalidInput(_in_flags(error.message), error.hint) from None
         await _give_to(job, body["apiVersion"], beside)
         for each in (*beside, body):
             group = each["apiVersion"].rpartition("/")[0]
@@ -154,6 +168,22 @@ def _command(make: Callable[[manifests.Flags], list[Json]], summary: str, *param
         report("info", f"You can run `{get}` to check the job status")
 
     return Command(make.__name__, callback=run, params=list(params), help=summary)
+
+
+async def _check_priority(name: str) -> None:
+    """Drover would let the job wait for it."""
+    try:
+        async with kube_client() as kube:
+            known = [each.metadata.name for each in await kube.list(PRIORITY_CLASSES, into=Named)]
+    except Forbidden:
+        return
+    if name not in known:
+        raise NotFound(f"--priority {name[:80]!r} is no PriorityClass.", f"There are {', '.join(known)}.")
+
+
+def _in_flags(message: str) -> str:
+    place, _, rest = message.removeprefix("<data>: ").partition(" ")
+    return f"{_FLAG_OF_ANNOTATION.get(place.removeprefix('metadata.annotations.'), place)} {rest}"
 
 
 async def _give_to(job: JobInfo, api_version: str, secrets: Sequence[Json]) -> None:

@@ -16,6 +16,7 @@ WAIT_CONTAINER = "wait-for-rank-table"
 
 _SHARED_FOLDER = "ranktable"  # The name of a volume into which Huawei's operator writes through shared storage.
 _HAND_MADE = {"configMap", "secret", "projected"}
+_WITH_ADDRESSES = "huawei.com/Ascend910"
 _OWN_VOLUME, _OWN_FOLDER = "drover-rank-table", "/var/run/drover-rank-table"
 _CHIP_BYTES, _POD_BYTES, _MOST_BYTES = 100, 200, 1 << 20
 
@@ -38,6 +39,9 @@ def check(job: Job[object]) -> None:
         rule = f"asks for a rank table of {ranks.chips_in_all(job):,} chips, which is more than a ConfigMap holds"
         raise InvalidField(("spec",), rule, "The limit is 8,192 chips in pods of 8. Train without a rank table.")
     for role in ranks.ranked_roles(job):
+        if (demand := ranks.chip_demand(role)) and not demand.resource.startswith(_WITH_ADDRESSES):
+            rule = f"asks for {demand.resource}, but Drover makes a rank table only for {_WITH_ADDRESSES}"
+            raise InvalidField(role.path[:-1], rule, "Remove the table's volume, or mount a table of your own.")
         if role.after and any(_mounts(job, job.roles[name]) for name in role.after.ready):
             rule = "holds chips, so the rank table lacks it, but it depends on a task that waits for that table"
             raise InvalidField(role.path[:-1], rule, "Remove its dependsOn.")
