@@ -25,6 +25,7 @@ cd "$1" || exit
 [ -e "./$2" ] || exit {_NO_SUCH}
 if [ -d "./$2" ]; then cd "./$2" && exec tar -cf - .; else exec tar -chf - "./$2"; fi"""
 # $1 is the destination and $2 the source's name. The stream ends with a mark, since tar takes some cuts for an end.
+# It starts only after the `echo`: a command that ends with input on its way may lose its last words.
 _UNPACK = f"""{_NEEDS_TAR}
 case $1 in /*) to=$1;; *) to=./$1;; esac
 if [ -d "$to" ]; then to=$to/$2; else case $to in */) exit {_NO_SUCH};; esac; fi
@@ -33,6 +34,7 @@ stage=${{to%/*}}/.drover-cp-$$
 mkdir "$stage" || exit
 trap 'rm -rf "$stage"' EXIT
 trap 'exit 1' HUP INT PIPE TERM
+echo
 tar -xof - -C "$stage" && [ -e "$stage/end" ] || exit 1
 if [ -d "$stage/copy" ] && [ -d "$to" ]; then cp -Rpf "$stage/copy/." "$to"
 elif [ -d "$to" ] || {{ [ -d "$stage/copy" ] && [ -e "$to" ]; }}; then exit {_CLASH}
@@ -43,20 +45,27 @@ async def upload(place: Place, source: Path, destination: str) -> str:
     """As `cp -r`: into the destination if that is a folder, or else under its name. Returns where it is."""
     with _local_errors():
         name, real = Path(os.path.abspath(source)).name, source.resolve(strict=True)  # noqa: ASYNC240, PTH100
+    said, complaints, ready = bytearray(), bytearray(), asyncio.Event()
+
+    async def hear(data: bytes) -> None:
+        said.extend(data)
+        ready.set()
+
     with _pipe() as (reading, writing):
         packing = asyncio.create_task(asyncio.to_thread(_pack, real, writing))
         try:
-            done = await place.run(["sh", "-c", _UNPACK, "sh", destination or ".", name], _chunks(reading))
+            streams = Streams(stdin=_chunks(reading, ready), stdout=hear, stderr=into(complaints))
+            code = await place.stream(["sh", "-c", _UNPACK, "sh", destination or ".", name], streams)
         finally:
             await asyncio.to_thread(reading.close)
             with _local_errors(), contextlib.suppress(BrokenPipeError):
                 await packing
-    if done.exit_code == _NO_SUCH:
+    if code == _NO_SUCH:
         raise NotFound(f"{place.replica} has no folder {posixpath.dirname(destination)}.")
-    if done.exit_code == _CLASH:
+    if code == _CLASH:
         raise InvalidInput(f"One of {source} and its copy in {place.replica} would be a folder, and the other not.")
-    _check(place, done.exit_code, done.stderr)
-    return posixpath.normpath(os.fsdecode(done.stdout))
+    _check(place, code, bytes(complaints))
+    return posixpath.normpath(os.fsdecode(bytes(said[1:])))
 
 
 async def download(place: Place, source: str, destination: str | os.PathLike[str]) -> Path:
@@ -153,7 +162,8 @@ def _pack(source: Path, stream: IO[bytes]) -> None:
         archive.addfile(tarfile.TarInfo("end"))
 
 
-async def _chunks(stream: IO[bytes]) -> AsyncIterator[bytes]:
+async def _chunks(stream: IO[bytes], ready: asyncio.Event) -> AsyncIterator[bytes]:
+    await ready.wait()
     while chunk := await asyncio.to_thread(stream.read, _CHUNK_BYTES):
         yield chunk
 

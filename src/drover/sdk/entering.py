@@ -102,9 +102,9 @@ class Place:
             raise NotFound(f"The image of {self.replica} has no program {words[0]!r}.", hint)
         return code
 
-    async def run(self, command: Command, stdin: bytes | AsyncIterator[bytes] | None = None) -> Outcome:
+    async def run(self, command: Command, stdin: bytes | None = None) -> Outcome:
         out, err = bytearray(), bytearray()
-        feed = _once(stdin) if isinstance(stdin, bytes) else stdin
+        feed = None if stdin is None else _once(stdin)
         code = await self.stream(command, Streams(stdout=into(out), stderr=into(err), stdin=feed))
         return Outcome(code, bytes(out), bytes(err))
 
