@@ -2,12 +2,14 @@
 
 import importlib.util
 import json
+import signal
 import urllib.error
 
 import pytest
 
 import drover
 from tests.cluster.test_reaching import DIRECT, background
+from tests.harness.busybox import add_busybox
 from tests.harness.cluster import DROVER, HOST_IMAGE, Cluster
 from tests.harness.terminal import Terminal
 from tests.harness.users import user_kubeconfig
@@ -22,9 +24,9 @@ def ada(cluster, namespace):
     return seen
 
 
-def test_a_shell_on_a_share_ends_by_itself_after_its_client_has_gone(ada, client):
+def test_a_shell_on_a_share_ends_by_itself_after_its_client_has_gone(cluster, ada, client):
     command = [DROVER, "dev", "--name", "desk", "--image", HOST_IMAGE, "--gpu-memory", "4Gi", "--idle", "8s"]
-    client.submit(drover.session(drover.JobSpec(name="unused", image=HOST_IMAGE, gpus=0), idle=2))
+    client.submit(drover.session(drover.JobSpec(name="unused", image=add_busybox(cluster), gpus=0), idle=2))
     with Terminal(command, ada.env) as screen:
         screen.expect(r"[#$] $")
         screen.type("echo cards:$(nvidia-smi -L | wc -l)\r")
@@ -37,10 +39,20 @@ def test_a_shell_on_a_share_ends_by_itself_after_its_client_has_gone(ada, client
     assert ada.drover("dev", "desk", stdin="", check=False).returncode == 73
 
 
-@pytest.mark.skipif(HAS_JUPYTER, reason="the host image has Jupyter")
-def test_an_image_without_jupyter_says_so(ada, client):
-    done = ada.drover("dev", "--jupyter", "--image", HOST_IMAGE, "--rm", check=False)
-    assert (done.returncode, "This image has no Jupyter" in done.stderr, client.list()) == (127, True, [])
+def test_a_bare_image_has_no_jupyter_but_takes_files_and_signals(cluster, ada, client, tmp_path):
+    image = add_busybox(cluster)
+    client.submit(drover.session(drover.JobSpec(name="bare", image=image, gpus=0)))
+    done = ada.drover("dev", "--jupyter", "--image", image, "--rm", check=False)
+    assert (done.returncode, "This image has no Jupyter" in done.stderr) == (127, True), done.stderr
+    assert [each.name for each in client.list()] == ["bare"]
+
+    (tmp_path / "file").write_text("hello")
+    client.upload("bare", tmp_path, "/tmp/folder")
+    assert (client.download("bare", "/tmp/folder", tmp_path) / "file").read_text() == "hello"
+    with background(ada, "exec", "bare", "--", "sh", "-c", "echo ready; exec sleep 600") as running:
+        running.stdout.readline()
+        running.send_signal(signal.SIGINT)
+        assert running.wait(60) == 130
 
 
 @pytest.mark.skipif(not HAS_JUPYTER, reason="needs jupyter-server")
