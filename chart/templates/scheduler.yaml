@@ -25,7 +25,7 @@ rules:
     resources: [persistentvolumeclaims, persistentvolumes]
     verbs: [list, watch, patch] # A scheduler starts the binding of WaitForFirstConsumer claims.
   - apiGroups: [storage.k8s.io]
-    resources: [storageclasses]
+    resources: [storageclasses, csinodes, csidrivers, csistoragecapacities]
     verbs: [list, watch]
   - apiGroups: [drover.dev]
     resources: [nodecards]

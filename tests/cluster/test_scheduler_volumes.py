@@ -75,3 +75,25 @@ def test_members_find_a_local_volume_each(disks):
     assert "no free volume of the class" in disks.waits("job", "Volume")
     disks.volume("node1"), disks.volume("node2")
     assert {disks.bound("first"), disks.bound("second")} == {"node1", "node2"}
+
+
+def test_a_drivers_space_and_its_limit_on_attachments_are_kept(cluster, disks):
+    driver, api = f"{disks.namespace}.example.com", {"apiVersion": "storage.k8s.io/v1"}
+    spec = {"storageCapacity": True, "attachRequired": False}
+    cluster.create(api | {"kind": "CSIDriver", "metadata": disks.owned(driver), "spec": spec})
+    disks.storage_class(driver)
+    limit = [{"name": driver, "nodeID": "node2", "allocatable": {"count": 1}}]
+    cluster.patch("CSINode", "node2", {"spec": {"drivers": limit}})
+    try:
+        disks.group("job", 2)
+        disks.user("first"), disks.user("second")
+        assert "has too little space left" in disks.waits("job", "Volume")
+        space = {"storageClassName": disks.namespace, "nodeTopology": {"matchLabels": {HOSTNAME: "node2"}}}
+        space |= {"kind": "CSIStorageCapacity", "metadata": {"name": "space"}, "capacity": "1Gi"}
+        cluster.create(api | space, disks.namespace)
+        until(lambda: f"Needs 2 attachable-volumes-csi-{driver}" in disks.waits("job", "Volume"))
+        cluster.patch("CSINode", "node2", {"spec": {"drivers": []}})
+        assert (disks.selected("first"), disks.selected("second")) == ("node2", "node2")
+    finally:
+        cluster.patch("CSINode", "node2", {"spec": {"drivers": []}})
+        cluster.delete("CSIDriver", driver)

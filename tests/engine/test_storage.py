@@ -1,14 +1,16 @@
 """Claims that wait for their first consumer, and claims that only one pod may have."""
 
 import pytest
+from msgspec import convert
 from msgspec.structs import replace
 
 from drover.engine.cycle import schedule
 from drover.engine.orders import volume_orders
 from drover.model.nodes import NODE_NAME, Requirement
 from drover.model.pods import Phase
-from drover.model.volumes import Claim, LateClass, Offer, Volume
-from tests.engine.builders import cluster_of, group, node, pod, put, where, why
+from drover.model.volumes import Claim, LateClass, Offer, Space, Volume
+from drover.objects.volumes import VolumeObject
+from tests.engine.builders import cluster_of, group, node, pod, put, shape, where, why
 
 WANTS = Offer(size=10, access_modes=frozenset({"ReadWriteOnce"}))
 CLAIM = Claim(storage_class="late", wants=WANTS, selector=(Requirement("broken", "DoesNotExist"),))
@@ -90,3 +92,34 @@ def test_pods_take_turns_with_a_claim_that_only_one_may_have():
     assert where(schedule(cluster)) == {"y": "a"}
     cluster.remove_pod("y")
     assert not cluster.storage.users
+
+
+@pytest.mark.parametrize(
+    ("labels", "reached"),
+    [
+        ({"topology.kubernetes.io/zone": "one"}, {"one", "older", "unplaced"}),
+        ({"failure-domain.beta.kubernetes.io/zone": "two__three"}, {"two", "unplaced"}),
+        ({"topology.kubernetes.io/zone": "one", "topology.kubernetes.io/region": "far"}, {"unplaced"}),
+        ({}, {"one", "two", "older", "unplaced"}),
+    ],
+)
+def test_a_volumes_zone_labels_say_which_nodes_reach_it(labels, reached):
+    zones = [node(zone, labels={"topology.kubernetes.io/zone": zone}) for zone in ("one", "two")]
+    cluster = cluster_of(
+        zones, node("older", labels={"failure-domain.beta.kubernetes.io/zone": "one"}), node("unplaced")
+    )
+    cluster.put_volume("disk", convert({"metadata": {"labels": labels}}, VolumeObject).read())
+    cluster.put_claim("team", "data", Claim(volume="disk"))
+    put(cluster, (pod(f"p{index}", shape(8), claims=("data",)) for index in range(4)))
+    assert set(where(schedule(cluster)).values()) == reached
+
+
+def test_a_volume_is_made_only_where_its_driver_reports_space():
+    cluster = cluster_with(LateClass(driver="csi"))
+    cluster.put_driver("csi", reports_space=True)
+    cluster.put_space("system", "small", Space("late", only("a"), 9))
+    assert why(schedule(cluster)) == {
+        "x": "Volume: Pod x mounts the claim one, for which the class late has too little space left."
+    }
+    cluster.put_space("system", "large", Space("late", only("b"), 10))
+    assert orders(cluster) == [("one", "b", "")]

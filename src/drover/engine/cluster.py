@@ -26,8 +26,9 @@ from drover.model.queues import Queue
 from drover.model.reasons import Reason
 from drover.model.terms import Priority
 from drover.model.topology import Topology
-from drover.model.volumes import Claim, LateClass, Volume
+from drover.model.volumes import Claim, LateClass, Space, Volume
 
+_Name = TypeVar("_Name")
 _Value = TypeVar("_Value")
 
 
@@ -202,6 +203,14 @@ class Cluster:
             self.storage.late_classes.pop(name, None)
         self.line.wake_awaiting(Change.STORAGE)
 
+    def put_space(self, namespace: str, name: str, space: Space | None) -> None:
+        if _set(self.storage.spaces, (namespace, name), space):
+            self.line.wake_awaiting(Change.STORAGE)
+
+    def put_driver(self, name: str, *, reports_space: bool) -> None:
+        self.storage.metered = self.storage.metered - {name} | ({name} if reports_space else set())
+        self.line.wake_awaiting(Change.STORAGE)
+
     def _start_epoch(self) -> None:
         self.epoch += 1
         self.books.tariff.forget()
@@ -283,7 +292,7 @@ class Cluster:
             self.line.drop(gang.key)
 
 
-def _set(table: dict[str, _Value], name: str, value: _Value | None) -> bool:
+def _set(table: dict[_Name, _Value], name: _Name, value: _Value | None) -> bool:
     """Returns whether that changed anything."""
     changed = table.pop(name, None) != value
     if value is not None:

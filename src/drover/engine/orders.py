@@ -21,7 +21,7 @@ def volume_orders(cluster: Cluster, pods: Iterable[Pod]) -> list[VolumeOrder]:
                 continue
             free = (each for each in storage.candidates(claim) if each not in taken)
             volume = next((each for each in free if _reaches(cluster, pod.node, storage.volumes[each].reach)), "")
-            if volume or (late.provisions and _reaches(cluster, pod.node, late.reach)):
+            if volume or (late.provisions and _reaches(cluster, pod.node, storage.provisionable(claim))):
                 orders[pod.namespace, name] = VolumeOrder(pod.namespace, name, pod.node, volume)
                 taken.add(volume)
     return list(orders.values())

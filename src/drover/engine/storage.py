@@ -1,9 +1,12 @@
 """What a pod's claims mean for where it can go."""
 
-from drover.model.nodes import Affinity
+from collections import Counter
+from collections.abc import Iterable
+
+from drover.model.nodes import Affinity, both
 from drover.model.pods import Pod
 from drover.model.reasons import Code, Reason
-from drover.model.volumes import Claim, LateClass, Volume
+from drover.model.volumes import Claim, LateClass, Space, Volume
 
 
 class Storage:
@@ -11,6 +14,8 @@ class Storage:
         self.claims: dict[tuple[str, str], Claim] = {}  # By namespace and name.
         self.volumes: dict[str, Volume] = {}
         self.late_classes: dict[str, LateClass] = {}
+        self.spaces: dict[tuple[str, str], Space] = {}
+        self.metered: set[str] = set()  # The drivers that report their space.
         self.users: dict[tuple[str, str], dict[str, Pod]] = {}  # By claim and UID: pods that wait or hold a node.
 
     def obstacle(self, pod: Pod) -> Reason | None:
@@ -40,6 +45,23 @@ class Storage:
         suitable = ((volume.gives.size, name) for name, volume in self.volumes.items() if volume.suits(claim))
         return [name for _, name in sorted(suitable)]
 
+    def provisionable(self, claim: Claim) -> Affinity | None:
+        """Where a volume could be made for an unbound claim."""
+        late = self.late_classes[claim.storage_class]
+        if late.driver not in self.metered:
+            return late.reach
+        spaces = (each for each in self.spaces.values() if each.storage_class == claim.storage_class)
+        return both(late.reach, _either(each.reach for each in spaces if each.largest >= claim.wants.size))
+
+    def attachments(self, pod: Pod) -> Counter[str]:
+        """How many of its volumes each CSI driver must attach."""
+        drivers: Counter[str] = Counter()
+        for claim in filter(None, (self.claims.get((pod.namespace, name)) for name in set(pod.claims))):
+            source = self.volumes.get(claim.volume) if claim.volume else self.late_classes.get(claim.storage_class)
+            if source and source.driver:
+                drivers[source.driver] += 1
+        return drivers
+
     def replace_user(self, old: Pod | None, new: Pod | None) -> bool:
         """Returns whether that bears on a claim which only one pod may have."""
         before, after = _uses(old), _uses(new)
@@ -57,10 +79,8 @@ class Storage:
         late = self.late_classes[claim.storage_class]
         reaches = [self.volumes[name].reach for name in self.candidates(claim)]
         if late.provisions:
-            reaches.append(late.reach)
-        if None in reaches:
-            return None
-        return tuple(dict.fromkeys(term for reach in reaches for term in reach or ()))
+            reaches.append(self.provisionable(claim))
+        return _either(reaches)
 
     def _unusable(self, pod: Pod, name: str) -> Reason | None:
         mounts = f"Pod {pod.name} mounts the claim {name}"
@@ -87,7 +107,16 @@ class Storage:
             return Reason(Code.VOLUME, message, "The claim's events may say why.")
         if not late.provisions and not self.candidates(claim):
             return Reason(Code.VOLUME, f"{mounts}, which no free volume of the class {claim.storage_class} suits.")
+        if self._reach(claim) == ():
+            return Reason(
+                Code.VOLUME, f"{mounts}, for which the class {claim.storage_class} has too little space left."
+            )
         return None
+
+
+def _either(reaches: Iterable[Affinity | None]) -> Affinity | None:
+    listed = list(reaches)
+    return None if None in listed else tuple(dict.fromkeys(term for reach in listed for term in reach or ()))
 
 
 def _uses(pod: Pod | None) -> dict[tuple[str, str], Pod]:

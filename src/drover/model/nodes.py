@@ -61,6 +61,13 @@ Affinity = tuple[Term, ...]
 """A node must match one of the terms."""
 
 
+def both(one: Affinity | None, other: Affinity | None) -> Affinity | None:
+    """None stands for every node."""
+    if one is None or other is None:
+        return other if one is None else one
+    return tuple(first + second for first in one for second in other if first and second)
+
+
 class Fence(Struct, frozen=True):
     """A limit on a pod's nodes that comes from elsewhere than the pod, such as its queue."""
 

@@ -12,6 +12,7 @@ class Offer(Struct, frozen=True, kw_only=True):
     size: int = 0
     access_modes: frozenset[str] = frozenset()
     volume_mode: str = "Filesystem"
+    attributes_class: str = ""
 
 
 class Claim(Struct, frozen=True, kw_only=True):
@@ -32,12 +33,14 @@ class Volume(Struct, frozen=True, kw_only=True):
     storage_class: str = ""
     gives: Offer = Offer()
     labels: Labels = {}
+    driver: str = ""  # The CSI driver that attaches it, if any.
     available: bool = False
     promised_to: tuple[str, str] | None = None  # A claim's namespace and name. The claim learns of it later.
 
     def suits(self, claim: Claim) -> bool:
         gives, wants = self.gives, claim.wants
         alike = (self.storage_class, gives.volume_mode) == (claim.storage_class, wants.volume_mode)
+        alike &= gives.attributes_class == wants.attributes_class
         enough = gives.size >= wants.size and gives.access_modes >= wants.access_modes
         return self.available and alike and enough and meets(self.labels, claim.selector)
 
@@ -46,7 +49,16 @@ class LateClass(Struct, frozen=True, kw_only=True):
     """A StorageClass that binds a claim only once a scheduler has chosen a node."""
 
     provisions: bool = True
+    driver: str = ""
     reach: Affinity | None = None  # Where it can make volumes.
+
+
+class Space(Struct, frozen=True):
+    """What a CSI driver says that it can still make of one class, and where."""
+
+    storage_class: str
+    reach: Affinity | None
+    largest: int
 
 
 class VolumeOrder(Struct, frozen=True):

@@ -3,7 +3,8 @@
 from msgspec import field
 
 from drover.errors import InvalidInput
-from drover.model.nodes import Requirement
+from drover.model.neighbours import Labels
+from drover.model.nodes import Affinity, Requirement, both
 from drover.model.volumes import Claim, LateClass, Offer, Volume
 from drover.objects.meta import Meta, Wire
 from drover.objects.nodes import NodeSelector
@@ -13,19 +14,29 @@ from drover.objects.quantity import Quantity, units
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
 _NO_PROVISIONER = "kubernetes.io/no-provisioner"
 _BEYOND_ANY_SIZE = 1 << 128
+_PLACES = tuple(
+    (f"topology.kubernetes.io/{place}", f"failure-domain.beta.kubernetes.io/{place}") for place in ("zone", "region")
+)
+
+
+def read_size(quantity: Quantity) -> int:
+    try:
+        return units(quantity)
+    except InvalidInput:
+        return _BEYOND_ANY_SIZE  # The API server has checked all but its magnitude.
 
 
 class _Terms(Wire):
     storage_class_name: str = ""
     access_modes: frozenset[str] = frozenset()
     volume_mode: str = "Filesystem"
+    volume_attributes_class_name: str = ""
 
     def offer(self, amounts: dict[str, Quantity]) -> Offer:
-        try:
-            size = units(amounts.get("storage", 0))
-        except InvalidInput:
-            size = _BEYOND_ANY_SIZE  # The API server has checked all but its magnitude.
-        return Offer(size=size, access_modes=self.access_modes, volume_mode=self.volume_mode)
+        size, attributes = read_size(amounts.get("storage", 0)), self.volume_attributes_class_name
+        return Offer(
+            size=size, access_modes=self.access_modes, volume_mode=self.volume_mode, attributes_class=attributes
+        )
 
 
 class _Resources(Wire):
@@ -64,7 +75,12 @@ class _VolumeAffinity(Wire):
     required: NodeSelector | None = None
 
 
+class _Csi(Wire):
+    driver: str = ""
+
+
 class _VolumeSpec(_Terms):
+    csi: _Csi | None = None
     node_affinity: _VolumeAffinity = field(default_factory=_VolumeAffinity)
     capacity: dict[str, Quantity] = field(default_factory=dict)
     claim_ref: Meta | None = None
@@ -79,13 +95,24 @@ class VolumeObject(Wire):
         spec, required = self.spec, self.spec.node_affinity.required
         unbound = self.status.phase == "Available" and self.metadata.deletion_timestamp is None
         return Volume(
-            reach=required.read() if required else None,
+            reach=both(required.read() if required else None, _zones(self.metadata.labels)),
+            driver=spec.csi.driver if spec.csi else "",
             storage_class=spec.storage_class_name,
             gives=spec.offer(spec.capacity),
             labels=self.metadata.labels,
             available=unbound and spec.claim_ref is None,
             promised_to=spec.claim_ref.key if spec.claim_ref and (unbound or self.status.phase == "Bound") else None,
         )
+
+
+def _zones(labels: Labels) -> Affinity | None:
+    """Older volumes say by labels where they are. As for kube-scheduler, a node that is in no zone reaches them all."""
+    reach = None
+    for keys in _PLACES:
+        if text := labels.get(keys[0]) or labels.get(keys[1]):
+            reach = both(reach, tuple((Requirement(key, "In", tuple(text.split("__"))),) for key in keys))
+    nowhere = tuple(Requirement(key, "DoesNotExist") for keys in _PLACES for key in keys)
+    return reach and (*reach, nowhere)
 
 
 class _TopologyLabel(Wire):
@@ -111,4 +138,5 @@ class StorageClassObject(Wire):
             tuple(Requirement(label.key, "In", label.values) for label in topology.match_label_expressions)
             for topology in self.allowed_topologies
         )
-        return LateClass(provisions=self.provisioner != _NO_PROVISIONER, reach=reach or None)
+        provisions = self.provisioner != _NO_PROVISIONER
+        return LateClass(provisions=provisions, driver=self.provisioner if provisions else "", reach=reach or None)

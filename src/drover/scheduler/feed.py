@@ -18,24 +18,17 @@ from drover.objects.podgroups import PodGroupObject, read_group
 from drover.objects.pods import read_pod
 from drover.objects.podspec import PodObject
 from drover.objects.resources import (
-    CLAIMS,
     NAMESPACES,
     NODE_CARDS,
     NODES,
     PLUGIN_GROUPS,
     POD_GROUPS,
     PODS,
-    STORAGE_CLASSES,
-    VOLUMES,
 )
 from drover.objects.terms import QUEUE_ANNOTATION
-from drover.objects.volumes import (
-    ClaimObject,
-    StorageClassObject,
-    VolumeObject,
-)
 from drover.scheduler.hypernodes import HyperNodes
 from drover.scheduler.optional import start_optional
+from drover.scheduler.storage_feed import StorageFeed
 from drover.scheduler.workloads import Workloads
 
 Notify = Callable[[GangKey | None], None]
@@ -51,20 +44,17 @@ class Feed:
         self.pods = Cache(client, PODS, into=PodObject, on_change=self._on_pod)
         self.groups = Cache(client, POD_GROUPS, into=PodGroupObject, on_change=self._on_group)
         self.plugin_groups = Cache(client, PLUGIN_GROUPS, into=PluginGroupObject, on_change=self._on_group)
-        self.claims = Cache(client, CLAIMS, into=ClaimObject, on_change=self._on_claim)
-        self.volumes = Cache(client, VOLUMES, into=VolumeObject, on_change=self._on_volume)
+        self._nodes = Cache(client, NODES, into=NodeObject, on_change=self._on_node)
+        self.storage = StorageFeed(client, cluster, lambda: notify(None), self._read_pod_again, self._read_node_again)
         self._cards = Cache(client, NODE_CARDS, into=NodeCards, on_change=self._on_cards)
         self._hypernodes = HyperNodes(client, cluster, lambda: notify(None))
         self._workloads = Workloads(client, self._on_workload)
         self._caches: list[Cache[Any]] = [
             self.pods,
             self.groups,
-            self.claims,
-            self.volumes,
             self._cards,
-            Cache(client, NODES, into=NodeObject, on_change=self._on_node),
+            self._nodes,
             Cache(client, NAMESPACES, into=Named, on_change=self._on_namespace),
-            Cache(client, STORAGE_CLASSES, into=StorageClassObject, on_change=self._on_class),
         ]
 
     async def check_installed(self) -> None:
@@ -83,6 +73,7 @@ class Feed:
         """Return once everything has been listed: a decision on part of the cluster could overbook it."""
         for cache in self._caches:
             tasks.create_task(cache.run())
+        await self.storage.start(tasks)
         for cache in self._caches:
             await cache.synced.wait()
         await self._hypernodes.start(tasks)
@@ -93,11 +84,19 @@ class Feed:
         known = self._cluster.pods.get(old.metadata.uid) if old else None
         pod = read_pod(new, self._names, self._workloads.quorums) if new else None
         if pod:
-            self._cluster.put_pod(pod)
+            self._cluster.put_pod(self.storage.with_attachments(pod))
         elif known:
             self._cluster.remove_pod(known.uid)
         for version in filter(None, (known, pod)):
             self._notify(version.gang if version.group or version.waits else None)
+
+    def _read_pod_again(self, namespace: str, name: str) -> None:
+        if pod := self.pods.get(name, namespace):
+            self._on_pod(pod, pod)
+
+    def _read_node_again(self, name: str) -> None:
+        if node := self._nodes.get(name):
+            self._on_node(node, node)
 
     def _on_workload(self, uid: str) -> None:
         for pod in self.pods.values():
@@ -127,7 +126,7 @@ class Feed:
 
     def _on_node(self, old: NodeObject | None, new: NodeObject | None) -> None:
         if new:
-            self._cluster.put_node(read_node(new))
+            self._cluster.put_node(self.storage.with_limits(read_node(new)))
         elif old:
             self._cluster.remove_node(old.metadata.name)
         self._notify(None)
@@ -136,23 +135,4 @@ class Feed:
         if known := new or old:
             labels, annotations = (new.metadata.labels, new.metadata.annotations) if new else ({}, {})
             self._cluster.put_namespace(known.metadata.name, labels, annotations.get(QUEUE_ANNOTATION, "").strip())
-        self._notify(None)
-
-    def _on_claim(self, old: ClaimObject | None, new: ClaimObject | None) -> None:
-        if new:
-            self._cluster.put_claim(*new.metadata.key, new.read())
-        elif old:
-            self._cluster.remove_claim(*old.metadata.key)
-        self._notify(None)
-
-    def _on_volume(self, old: VolumeObject | None, new: VolumeObject | None) -> None:
-        if new:
-            self._cluster.put_volume(new.metadata.name, new.read())
-        elif old:
-            self._cluster.remove_volume(old.metadata.name)
-        self._notify(None)
-
-    def _on_class(self, old: StorageClassObject | None, new: StorageClassObject | None) -> None:
-        if known := new or old:
-            self._cluster.put_storage_class(known.metadata.name, new.read() if new else None)
         self._notify(None)

@@ -82,7 +82,10 @@ class Provisioning:
 
     async def _send(self, order: VolumeOrder) -> str:
         """Returns the version that the claim had. Each write is conditional, so it overrides nobody's choice."""
-        claim, volume = self._feed.claims.get(order.claim, order.namespace), self._feed.volumes.get(order.volume)
+        claim, volume = (
+            self._feed.storage.claims.get(order.claim, order.namespace),
+            self._feed.storage.volumes.get(order.volume),
+        )
         if claim is None or (order.volume and not (volume and volume.read().available)):
             raise Conflict("It or its volume has just changed.")
         about = claim.metadata
@@ -104,7 +107,7 @@ class Provisioning:
 
     def _is_refused(self, order: VolumeOrder, version: str) -> bool:
         """A provisioner removes the annotation to ask for another node."""
-        claim = self._feed.claims.get(order.claim, order.namespace)
+        claim = self._feed.storage.claims.get(order.claim, order.namespace)
         if order.volume or claim is None or not self._is_pending(order):
             return False
         return claim.metadata.resource_version != version and SELECTED_NODE not in claim.metadata.annotations
