@@ -23,14 +23,16 @@ ALLOCATABLE = {"cpu": 96_000, "memory": 768 << 30, GPU: 8, "pods": 110}
 
 def main() -> None:
     rng = random.Random(0)
-    running = [_pod(f"running-{n}", _shape(0, 500), node=f"node{n % NODES}") for n in range(RUNNING)]
-    cluster = _cluster(running)
-    mix = [_shape(gpus, 1000 * cpus) for gpus in (0, 1, 2, 4, 8) for cpus in range(1, 11)]
+    running = [_pod(f"running-{n}", shape_of(0, 500), node=f"node{n % NODES}") for n in range(RUNNING)]
+    cluster = empty_cluster(NODES)
+    for pod in running:
+        cluster.put_pod(pod)
+    mix = [shape_of(gpus, 1000 * cpus) for gpus in (0, 1, 2, 4, 8) for cpus in range(1, 11)]
     cases = [
-        ("lone pods of 1 card", [_shape(1, 4000)] * PODS, 1),
+        ("lone pods of 1 card", [shape_of(1, 4000)] * PODS, 1),
         (f"lone pods of {len(mix)} shapes", rng.choices(mix, k=PODS), 1),
-        ("gangs of 8 pods of 1 card", [_shape(1, 4000)] * PODS, 8),
-        ("gangs of 1,024 pods of 8 cards", [_shape(8, 64_000)] * PODS, 1024),
+        ("gangs of 8 pods of 1 card", [shape_of(1, 4000)] * PODS, 8),
+        ("gangs of 1,024 pods of 8 cards", [shape_of(8, 64_000)] * PODS, 1024),
     ]
     print(f"Placements a second on {NODES:,} nodes of 8 cards with {RUNNING:,} running pods")
     print(f"{'':32}{'engine':>10}{'plain loop':>12}{'ratio':>8}")
@@ -39,7 +41,7 @@ def main() -> None:
         print(f"{title:32}{engine:10,.0f}{plain:12,.0f}{engine / plain:8.0f}")
 
 
-def _shape(gpus: int, millicpu: int) -> Shape:
+def shape_of(gpus: int, millicpu: int) -> Shape:
     requests = {"cpu": millicpu, "memory": 8 << 30, GPU: gpus, "pods": 1}
     demands = (Demand("main", GPU, gpus),) if gpus else ()
     return Shape(requests=tuple(item for item in requests.items() if item[1]), demands=demands)
@@ -49,9 +51,9 @@ def _pod(name: str, shape: Shape, *, node: str = "", group: str = "") -> Pod:
     return Pod(uid=name, namespace="bench", name=name, shape=shape, node=node, group=group)
 
 
-def _cluster(running: list[Pod]) -> Cluster:
+def empty_cluster(nodes: int) -> Cluster:
     cluster = Cluster()
-    for number in range(NODES):
+    for number in range(nodes):
         name = f"node{number}"
         cards = [
             Card(id=f"{name}/{i}", index=i, vendor="nvidia", model="v100", product="V100", resource=GPU, memory_mib=1)
@@ -59,8 +61,6 @@ def _cluster(running: list[Pod]) -> Cluster:
         ]
         cluster.put_node(Node(name=name, allocatable=ALLOCATABLE, card_resources=(GPU,)))
         cluster.put_cards(name, cards, {})
-    for pod in running:
-        cluster.put_pod(pod)
     return cluster
 
 
