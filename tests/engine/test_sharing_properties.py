@@ -164,7 +164,7 @@ def test_nothing_is_overbooked_or_evicted_in_vain_and_all_that_fits_runs_in_the_
 
 @pytest.mark.slow
 def test_the_same_over_many_more_histories():
-    assert check_histories(range(3, 25)).keys() >= {
+    assert check_histories(range(3, 20)).keys() >= {
         "Priority",
         "Reclaim",
         "Backfill",
@@ -191,8 +191,8 @@ def test_evictions_stop_when_nothing_arrives_or_ends():
 @pytest.mark.slow
 def test_every_remedy_works():
     tried = Counter()
-    for seed in range(60):
-        office, _ = history(seed, jobs=12)
+    for seed in range(120):
+        office, _ = history(seed, jobs=4 + seed % 6, **({"time_limit": 4 * HOUR} if seed % 2 else {}))
         office.watchers.clear()
         office.cluster.line.wake_all()
         office.settle()

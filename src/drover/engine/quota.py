@@ -1,11 +1,11 @@
 """Whether a queue may hold more."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from drover.engine.accounts import Account, Payer
 from drover.engine.books import Books
-from drover.model.queues import ROOT, Amounts, Queue
+from drover.model.queues import ROOT, Amounts
 
 Kept = Mapping[Account, Amounts]
 """Quota that is set aside for waiting gangs."""
@@ -44,17 +44,28 @@ def excess(books: Books, payer: Payer, need: Amounts, kept: Kept, *, has_room: b
 
 
 def _into_guarantees(books: Books, payer: Payer, key: str, need: int) -> Excess | None:
-    own = {queue.name for queue in books.tree.chain(payer.queue)}
+    tree, capacity = books.tree, books.tariff.capacity(key)
+    own = {queue.name for queue in tree.chain(payer.queue)}
 
-    def unmet(queue: Queue, more: int) -> int:
-        held = books.accounts.held(Account(queue.name)).get(key, 0) + (more if queue.name in own else 0)
-        return max(
-            queue.guarantee.get(key, 0) - held, sum(unmet(each, more) for each in books.tree.children(queue.name))
+    def unmet(parent: str, held: Callable[[str], int], more: int) -> int:
+        """Of the guarantees under it, once the payer's queue holds `more`."""
+        return sum(
+            max(
+                queue.guarantee.get(key, 0) - held(queue.name) - more * (queue.name in own),
+                unmet(queue.name, held, more),
+            )
+            for queue in tree.children(parent)
         )
 
-    before, after = (sum(unmet(queue, more) for queue in books.tree.children(ROOT)) for more in (0, need))
-    held, capacity = books.accounts.held(Account(ROOT)).get(key, 0), books.tariff.capacity(key)
-    within_its_own = before - after >= need
-    if within_its_own or not after or held + need + after <= capacity:
-        return None
-    return Excess(Account(ROOT), key, need, held, capacity, guaranteed=after)
+    def now(queue: str) -> int:
+        return books.accounts.held(Account(queue)).get(key, 0)
+
+    def idle(_: str) -> int:
+        return 0
+
+    for held in (idle, now):
+        after = unmet(ROOT, held, need)
+        within_its_own = unmet(ROOT, held, 0) - after >= need
+        if after and not within_its_own and held(ROOT) + need + after > capacity:
+            return Excess(Account(ROOT), key, need, held(ROOT), capacity, guaranteed=after)
+    return None

@@ -10,6 +10,8 @@ def sentence(tariff: Tariff, excess: Excess) -> str:
     """It starts with `Needs`."""
     account, key = excess.account, excess.key
     needs, bound = f"Needs {amount(tariff, key, excess.need)}", figure(tariff, key, excess.bound)
+    if excess.guaranteed and excess.final:
+        return f"{needs}, but other queues are guaranteed {figure(tariff, key, excess.guaranteed)} of the cluster's {bound}."
     if excess.guaranteed:
         free, kept = (
             figure(tariff, key, max(excess.need, excess.bound - excess.held)),

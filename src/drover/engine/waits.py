@@ -14,7 +14,7 @@ from drover.engine.holds import awaited_until
 from drover.engine.objections import explain_ties
 from drover.engine.promises import Reservation
 from drover.engine.quantities import moment
-from drover.engine.quota import Excess
+from drover.engine.quota import Excess, excess
 from drover.engine.reservations import Reservations
 from drover.engine.transaction import Transaction
 from drover.engine.wording import agreeing, counted, listed
@@ -50,7 +50,8 @@ class Waits:
 
     def behind(self, bid: Bid) -> Wait:
         """For a gang that a strict queue has held up."""
-        if not can_ever_fit(self._cluster.nodes, bid):
+        passed = excess(self._cluster.books, bid.payer, bid.need, {})
+        if (passed and passed.final) or not can_ever_fit(self._cluster.nodes, bid):
             return self.of(bid)
         message = f"Queue {bid.queue.name} starts jobs strictly in order, and one ahead of it cannot start yet."
         return Wait(Reason(Code.TURN, message))
@@ -102,15 +103,15 @@ class Waits:
             return structs.replace(reason, remedy="" if kept.code is Code.NEVER_FITS else kept.remedy)
         return reason
 
-    def _quota(self, bid: Bid, excess: Excess) -> Wait:
+    def _quota(self, bid: Bid, passed: Excess) -> Wait:
         tariff = self._cluster.books.tariff
-        message = shortfalls.sentence(tariff, excess)
+        message = shortfalls.sentence(tariff, passed)
         if not bid.ask.missing.pods:
             message = f"Has its minimum of pods; the next one n{message[1:]}"
         remedy = ""
-        if excess.account.protected and bid.ask.missing.pods and self._starts(_overcommitting(bid)):
+        if passed.account.protected and bid.ask.missing.pods and self._starts(_overcommitting(bid)):
             remedy = f"If {_OVERCOMMIT}, it would start now."
-        return Wait(Reason(Code.QUOTA, message, remedy), excess.final, excess)
+        return Wait(Reason(Code.QUOTA, message, remedy), passed.final, passed)
 
     def _turn(self, bid: Bid, ahead: list[Reservation]) -> Reason:
         starts = [each.start for each in ahead if each.start is not None]
