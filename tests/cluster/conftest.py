@@ -64,3 +64,12 @@ def client(cluster, namespace):
     """The SDK, in the test's namespace."""
     with drover.Client(cluster.kubeconfig, namespace=namespace) as connected:
         yield connected
+
+
+@pytest.fixture
+def queue(client, namespace):
+    """The name for a queue, and the start of those of any others."""
+    yield namespace
+    for each in reversed(client.queues()):
+        if each.name.startswith(namespace):
+            client.delete_queue(each.name, force=True)

@@ -1,9 +1,49 @@
 """Bare pods and PodGroups, and what the scheduler says about them."""
 
 import json
+import subprocess
+from contextlib import contextmanager
 
 from tests.harness import manifests
+from tests.harness.cluster import DROVER
 from tests.harness.waiting import until
+
+
+class Process:
+    def __init__(self, cluster, name):
+        self._command = [DROVER, "scheduler", "--kubeconfig", cluster.kubeconfig, "--name", name]
+        # With one identity, each run takes the lease straight back, as a restarted container does.
+        self._env = {**cluster.env, "DROVER_POD_UID": "scheduler-under-test"}
+        self._running = None
+
+    def start(self, *flags):
+        self._running = subprocess.Popen([*self._command, *flags], env=self._env)
+
+    def kill(self):
+        self._running.kill()
+        self._running.wait()
+
+    def stop(self):
+        self._running.terminate()
+        assert self._running.wait() == 0
+
+
+@contextmanager
+def bare_node(cluster, name, *, gpus):
+    """A Node with no kubelet, labelled test=NAME, which only pods that tolerate its taint can use."""
+    room = {"cpu": "8", "memory": "8Gi", "pods": "10", "nvidia.com/gpu": str(gpus)}
+    node = {
+        "metadata": {"name": name, "labels": {"test": name}},
+        "spec": {"taints": [{"key": "test", "effect": "NoSchedule"}]},
+        "status": {"capacity": room, "allocatable": room},
+    }
+    cluster.create({"apiVersion": "v1", "kind": "Node", **node})
+    try:
+        yield name
+    finally:
+        cluster.delete("Node", name)
+        # Kubernetes' collector would do this a minute later. The agent's DaemonSet has a pod there too.
+        cluster.kubectl("delete", "pods", "-A", f"--field-selector=spec.nodeName={name}", "--force")
 
 
 class Team:
@@ -12,17 +52,17 @@ class Team:
     def __init__(self, cluster, namespace, scheduler="drover"):
         self.cluster, self.namespace, self.scheduler = cluster, namespace, scheduler
 
-    def pod(self, name, gpus=0, *, group=None, resources=None, labels=None, **spec):
+    def pod(self, name, gpus=0, *, group=None, resources=None, labels=None, annotations=None, **spec):
         container = manifests.container(gpus=gpus, **({"resources": resources} if resources else {}))
-        annotations = {"scheduling.k8s.io/group-name": group} if group else {}
+        annotations = (annotations or {}) | ({"scheduling.k8s.io/group-name": group} if group else {})
         manifest = manifests.pod(
             name, container, annotations=annotations, labels=labels, **{"schedulerName": self.scheduler, **spec}
         )
         self.cluster.create(manifest, self.namespace)
 
-    def group(self, name, minimum):
-        kind = {"apiVersion": "scheduling.volcano.sh/v1beta1", "kind": "PodGroup"}
-        self.cluster.create({**kind, "metadata": {"name": name}, "spec": {"minMember": minimum}}, self.namespace)
+    def group(self, name, minimum, api="scheduling.volcano.sh/v1beta1", **spec):
+        group = {"apiVersion": api, "kind": "PodGroup", "metadata": {"name": name}}
+        self.cluster.create({**group, "spec": {"minMember": minimum, **spec}}, self.namespace)
 
     def gang(self, name, size, gpus=0):
         self.group(name, size)
@@ -48,9 +88,9 @@ class Team:
         annotation = json.loads(self.get(name)["metadata"]["annotations"]["drover.dev/cards"])
         return {grant["id"] for grants in annotation["containers"].values() for grant in grants}
 
-    def sentence(self, name):
+    def sentence(self, name, reason="Unschedulable"):
         found = until(lambda: self.condition(name, "PodScheduled", "False"), what=f"a reason on pod {name}")
-        assert found["reason"] == "Unschedulable"
+        assert found["reason"] == reason
         return found["message"]
 
     def waits(self, group, code):

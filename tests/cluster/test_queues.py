@@ -14,15 +14,6 @@ GPU = "nvidia.com/gpu"
 
 
 @pytest.fixture
-def queue(client, namespace):
-    """The name for a queue, and the start of those of any others."""
-    yield namespace
-    for each in reversed(client.queues()):
-        if each.name.startswith(namespace):
-            client.delete_queue(each.name, force=True)
-
-
-@pytest.fixture
 def elsewhere(cluster, namespace):
     """The SDK, in a second namespace."""
     name = f"{namespace}-other"

@@ -1,32 +1,14 @@
 """`drover scheduler` run by itself under a name of its own, so that a test can kill it or refuse its writes."""
 
-import subprocess
+import json
 from contextlib import contextmanager
 
 import pytest
 
-from tests.cluster.scheduling import Team
-from tests.harness.cluster import DROVER
+from tests.cluster.scheduling import Process, Team, bare_node
+from tests.harness import manifests
+from tests.harness.jobs import job, reaches, role
 from tests.harness.waiting import until
-
-
-class Process:
-    def __init__(self, cluster, name):
-        self._command = [DROVER, "scheduler", "--kubeconfig", cluster.kubeconfig, "--name", name]
-        # With one identity, each run takes the lease straight back, as a restarted container does.
-        self._env = {**cluster.env, "DROVER_POD_UID": "scheduler-under-test"}
-        self._running = None
-
-    def start(self, *flags):
-        self._running = subprocess.Popen([*self._command, *flags], env=self._env)
-
-    def kill(self):
-        self._running.kill()
-        self._running.wait()
-
-    def stop(self):
-        self._running.terminate()
-        assert self._running.wait() == 0
 
 
 @pytest.fixture
@@ -123,23 +105,66 @@ def test_a_gang_that_ran_whole_is_not_released_even_by_the_next_leader(team, sch
 
 
 def test_a_node_with_no_agent_is_scheduled_by_its_allocatable(cluster, team, scheduler):
-    name = team.namespace
-    room = {"cpu": "8", "memory": "8Gi", "pods": "10", "nvidia.com/gpu": "4"}
-    node = {
-        "metadata": {"name": name, "labels": {"test": name}},
-        "spec": {"taints": [{"key": "test", "effect": "NoSchedule"}]},
-        "status": {"capacity": room, "allocatable": room},
-    }
-    cluster.create({"apiVersion": "v1", "kind": "Node", **node})
-    try:
+    with bare_node(cluster, team.namespace, gpus=4) as name:
         for pod in ("first", "second"):
             team.pod(pod, 3, nodeSelector={"test": name}, tolerations=[{"operator": "Exists"}])
         scheduler.start()
         assert team.bound("first") == name
         assert "drover.dev/cards" not in team.get("first")["metadata"].get("annotations", {})
         assert "; 1 of 4 is free on the 1 node that it may use" in team.sentence("second")
-    finally:
         team.delete("second")
-        cluster.delete("Node", name)
-        # No kubelet will confirm that they have stopped. The agent's DaemonSet has a pod there too.
-        cluster.kubectl("delete", "pods", "-A", f"--field-selector=spec.nodeName={name}", "--force")
+
+
+def test_a_job_that_loses_a_node_holds_nothing_until_it_can_be_whole_again(cluster, client, team):
+    with bare_node(cluster, f"{team.namespace}-lost", gpus=8):
+        client.submit(job(Worker=role(replicas=3, gpus=8, pod={"tolerations": [{"operator": "Exists"}]})))
+        until(lambda: len(team.nodes()) == 3)
+    reaches(client, "train", reason="NeverFits")
+    assert team.nodes() == {}
+    with bare_node(cluster, f"{team.namespace}-new", gpus=8):
+        until(lambda: len(team.nodes()) == 3)
+        client.delete("train")
+
+
+def test_the_next_leader_holds_a_preemptors_room_and_finishes_an_eviction(cluster, team, scheduler):
+    lent = {"volcano.sh/preemptable": "true"}
+    # With no kubelet to stop it, the victim is there for as long as the test likes.
+    with bare_node(cluster, team.namespace, gpus=8) as name:
+        there = {"nodeSelector": {"test": name}, "tolerations": [{"operator": "Exists"}]}
+        team.pod("victim", 6, annotations=lent, **there)
+        team.pod("marked", annotations=lent, **there)
+        scheduler.start()
+        team.bound("victim"), team.bound("marked")
+        team.pod("urgent", 8, priorityClassName="high", **there)
+        until(lambda: team.get("victim")["metadata"].get("deletionTimestamp"))
+        assert team.get("urgent")["status"]["nominatedNodeName"] == name
+        scheduler.kill()
+        mark = {"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler"}
+        status = json.dumps({"status": {"conditions": [mark]}})
+        cluster.kubectl("patch", "pod", "marked", "-n", team.namespace, "--subresource=status", "-p", status)
+        team.pod("sneak", 2, priorityClassName="high", **there)
+
+        scheduler.start()
+        until(lambda: team.get("marked")["metadata"].get("deletionTimestamp"))
+        assert "0 of 8 are free" in team.sentence("sneak")
+        cluster.kubectl("delete", "pod", "victim", "-n", team.namespace, "--force")
+        assert team.bound("urgent") == name
+        team.delete("sneak")
+
+
+def test_a_deployments_pod_is_moved_to_clear_a_node(cluster, team, scheduler):
+    team.pod("fixed", 2, nodeSelector={"kubernetes.io/hostname": "node1"})
+    team.pod("filler", 6, nodeSelector={"kubernetes.io/hostname": "node1"})
+    scheduler.start("--defragment")
+    team.bound("fixed"), team.bound("filler")
+    lent = {"volcano.sh/preemptable": "true"}
+    like = manifests.pod("", manifests.container(gpus=1), annotations=lent, schedulerName=team.scheduler)
+    cluster.create(manifests.deployment("movable", like), team.namespace)
+    until(lambda: "node2" in team.nodes().values())
+    team.delete("filler")
+    until(lambda: not team.get("filler"))
+
+    team.pod("whole", 8)
+    assert team.bound("whole") == "node2"
+    until(lambda: sorted(team.nodes().values()) == ["node1", "node1", "node2"])
+    cluster.delete("Deployment", "movable", team.namespace)

@@ -12,6 +12,7 @@ from drover.engine.asks import choose, smallest_first
 from drover.engine.bids import Bid
 from drover.engine.clearing import Clearing, Unit
 from drover.engine.cluster import Cluster
+from drover.engine.distance import is_out_of_reach
 from drover.engine.eligibility import Mask
 from drover.engine.nodes import NodeTable
 from drover.engine.quota import Kept
@@ -34,11 +35,11 @@ class Forecast:
 
 
 def can_ever_fit(nodes: NodeTable, bid: Bid) -> bool:
-    """By size and node rules, on empty nodes."""
+    """By size, node rules and network, on empty nodes."""
     ever, ask = Supply(nodes, emptied=True), bid.ask
     pods = choose(smallest_first(ask.ready), ask.missing, ever.room) if len(ask.ready) > len(bid.needed) else None
     need = Counter(pod.shape for pod in pods or bid.needed)
-    return not (ever.crowded(need) or ever.shortage(need))
+    return not (ever.crowded(need) or ever.shortage(need) or is_out_of_reach(nodes, ask))
 
 
 def reach(nodes: NodeTable, bid: Bid) -> Mask:
