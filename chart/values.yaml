@@ -59,6 +59,8 @@ scheduler:
   replicas: 1
   # Pods whose schedulerName is one of these are Drover's to place. Jobs that name none get the first.
   names: [drover, volcano, hami-scheduler]
+  # For how many seconds a running gang that has lost a member keeps its cards, while the replacement finds no room.
+  mendWithin: 300
   # Move restartable jobs that allow preemption, when that lets a waiting gang start.
   defragment: false
   # The node labels that make network tiers 1, 2 and so on, unless the cluster has HyperNodes.

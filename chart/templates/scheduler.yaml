@@ -1,6 +1,6 @@
 {{- if .Values.scheduler.enabled }}
 {{- $component := dict "root" $ "name" "scheduler" }}
-{{- $args := list }}
+{{- $args := list (printf "--mend-within=%d" (int (.Values.scheduler.mendWithin | default 300))) }}
 {{- range .Values.scheduler.names }}
 {{- $args = append $args (printf "--name=%s" .) }}
 {{- end }}

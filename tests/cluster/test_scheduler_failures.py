@@ -2,9 +2,11 @@
 
 import json
 from contextlib import contextmanager
+from datetime import UTC, datetime
 
 import pytest
 
+from drover.objects.meta import timestamp
 from tests.cluster.scheduling import Process, Team, bare_node
 from tests.harness import manifests
 from tests.harness.jobs import job, reaches, role
@@ -115,12 +117,14 @@ def test_a_node_with_no_agent_is_scheduled_by_its_allocatable(cluster, team, sch
         team.delete("second")
 
 
-def test_a_job_that_loses_a_node_holds_nothing_until_it_can_be_whole_again(cluster, client, team):
+def test_a_job_that_loses_a_node_holds_nothing_until_it_can_be_whole_again(cluster, client, team, scheduler):
+    anywhere = {"tolerations": [{"operator": "Exists"}], "schedulerName": team.scheduler}
+    scheduler.start("--mend-within", "1")
     with bare_node(cluster, f"{team.namespace}-lost", gpus=8):
-        client.submit(job(Worker=role(replicas=3, gpus=8, pod={"tolerations": [{"operator": "Exists"}]})))
+        client.submit(job(Worker=role(replicas=3, gpus=8, pod=anywhere)))
         until(lambda: len(team.nodes()) == 3)
-    reaches(client, "train", reason="NeverFits")
-    assert team.nodes() == {}
+    assert reaches(client, "train", reason="NeverFits").retries == 0
+    until(lambda: not team.nodes())
     with bare_node(cluster, f"{team.namespace}-new", gpus=8):
         until(lambda: len(team.nodes()) == 3)
         client.delete("train")
@@ -140,6 +144,7 @@ def test_the_next_leader_holds_a_preemptors_room_and_finishes_an_eviction(cluste
         assert team.get("urgent")["status"]["nominatedNodeName"] == name
         scheduler.kill()
         mark = {"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler"}
+        mark["lastTransitionTime"] = timestamp(datetime.now(UTC))  # Kubernetes takes an older mark away.
         status = json.dumps({"status": {"conditions": [mark]}})
         cluster.kubectl("patch", "pod", "marked", "-n", team.namespace, "--subresource=status", "-p", status)
         team.pod("sneak", 2, priorityClassName="high", **there)

@@ -44,7 +44,9 @@ def test_lent_cards_come_back_and_the_borrower_is_told_and_starts_again(client, 
 
 def test_an_elastic_job_shrinks_for_an_urgent_one_within_its_budget_and_grows_back(cluster, client, team):
     policy = {"elasticPolicy": {"minReplicas": 1, "maxReplicas": 2}}
-    client.submit(job(name="elastic", annotations=LENT, spec=policy, Worker=role(replicas=2, gpus=8, restart="OnFailure")))
+    client.submit(
+        job(name="elastic", annotations=LENT, spec=policy, Worker=role(replicas=2, gpus=8, restart="OnFailure"))
+    )
     until(lambda: [pod["status"]["phase"] for pod in cluster.list("Pod", team.namespace)] == ["Running"] * 2)
     first = team.get("elastic-worker-0")["metadata"]["uid"]
     spec = {"minAvailable": 2, "selector": {"matchLabels": {"training.kubeflow.org/job-name": "elastic"}}}

@@ -27,6 +27,14 @@ DEFAULT_NAMES = ("drover", "volcano", "hami-scheduler")
     help="Delete the bound pods of a gang that has been partly bound for this long.",
 )
 @click.option(
+    "--mend-within",
+    metavar="SECONDS",
+    type=click.IntRange(1, 30 * 86400),
+    default=300,
+    show_default=True,
+    help="Likewise for a running gang that has lost a member, and whose replacement finds no room.",
+)
+@click.option(
     "--network-label",
     "network_labels",
     metavar="KEY",
@@ -44,6 +52,7 @@ def command(
     port: int | None,
     names: tuple[str, ...],
     release_after: int,
+    mend_within: int,
     network_labels: tuple[str, ...],
     defragment: bool,
 ) -> None:
@@ -56,11 +65,16 @@ def command(
       drover scheduler --kubeconfig ~/.kube/config --name drover
     """
     from drover.scheduler.loop import COMPONENT, Scheduler
+    from drover.scheduler.release import Patience
 
     work = as_leader(
         COMPONENT,
         lambda client: Scheduler(
-            client, names, release_after=release_after, network_labels=network_labels, defragment=defragment
+            client,
+            names,
+            patience=Patience(release_after, mend_within),
+            network_labels=network_labels,
+            defragment=defragment,
         ).run(),
         port=port,
     )

@@ -10,13 +10,13 @@ def sentence(tariff: Tariff, excess: Excess) -> str:
     """It starts with `Needs`."""
     account, key = excess.account, excess.key
     needs, bound = f"Needs {amount(tariff, key, excess.need)}", figure(tariff, key, excess.bound)
-    if excess.guaranteed and excess.final:
-        return f"{needs}, but other queues are guaranteed {figure(tariff, key, excess.guaranteed)} of the cluster's {bound}."
     if excess.guaranteed:
-        free, kept = (
-            figure(tariff, key, max(excess.need, excess.bound - excess.held)),
+        kept, free = (
             figure(tariff, key, excess.guaranteed),
+            figure(tariff, key, max(excess.need, excess.bound - excess.held)),
         )
+        if excess.final:
+            return f"{needs}, but other queues are guaranteed {kept} of the cluster's {bound}."
         return f"{needs}; {free} {agreeing(free, 'is', 'are')} free, but other queues are guaranteed {kept} of those."
     if account.user:
         limit, holds = f"queue {account.queue} allows each user {bound}", f"{account.user[:253]} holds"

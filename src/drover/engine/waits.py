@@ -43,10 +43,14 @@ class Waits:
         if bid.key in self._cluster.holds:
             return Wait(self._preempting(bid))
         if bid.key in self._cluster.reservations or ask.fragments_only:
-            return self._diagnose(bid)
-        if bid.likeness not in self._known:
-            self._known[bid.likeness] = self._diagnose(bid)
-        return self._known[bid.likeness]
+            wait = self._diagnose(bid)
+        else:
+            wait = self._known.get(bid.likeness) or self._known.setdefault(bid.likeness, self._diagnose(bid))
+        if bid.patient_until and wait.reason.code not in (Code.DELAYED, Code.NEVER_FITS):
+            return replace(
+                wait, reason=structs.replace(wait.reason, remedy="")
+            )  # Submitted anew, it would delay again.
+        return wait
 
     def behind(self, bid: Bid) -> Wait:
         """For a gang that a strict queue has held up."""

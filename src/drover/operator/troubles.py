@@ -26,7 +26,8 @@ _REFUSALS = (
     "TaintToleration",
 )
 _DISRUPTIONS = {
-    "PreemptionByScheduler": (Cause.PREEMPTED, "was preempted"),
+    disruptions.PREEMPTED: (Cause.PREEMPTED, "was preempted"),
+    disruptions.RELEASED: (Cause.EVICTED, "gave its room back"),
     "EvictionByEvictionAPI": (Cause.EVICTED, "was evicted"),
     "DeletionByTaintManager": (Cause.NODE_LOST, "lost its node"),
     "DeletionByPodGC": (Cause.NODE_LOST, "lost its node"),

@@ -18,7 +18,7 @@ from drover.scheduler.policies import Policies
 from drover.scheduler.provisioning import Provisioning
 from drover.scheduler.queries import Queries
 from drover.scheduler.queuestatus import QueueReporter
-from drover.scheduler.release import Releaser
+from drover.scheduler.release import Patience, Releaser
 from drover.scheduler.reporter import Reporter
 
 COMPONENT = "drover-scheduler"
@@ -34,7 +34,7 @@ class Scheduler:
         client: Client,
         names: Collection[str],
         *,
-        release_after: float,
+        patience: Patience,
         network_labels: Sequence[str] = (),
         defragment: bool = False,
     ) -> None:
@@ -49,7 +49,7 @@ class Scheduler:
         self._reporter = Reporter(client, cluster, feed, events)
         self._queue_reporter = QueueReporter(client, cluster, feed, self._policies.queues)
         self._queries = Queries(client, cluster, frozenset(names))
-        self._releaser = Releaser(self._evictor, cluster, feed, events, self._notify, release_after)
+        self._releaser = Releaser(self._evictor, cluster, feed, events, self._notify, patience)
         self._due = asyncio.Event()
         self._alarm: asyncio.TimerHandle | None = None
         self._changed: set[GangKey] = set()

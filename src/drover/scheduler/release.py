@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from typing import NamedTuple
 
 from drover.engine.cluster import Cluster
 from drover.engine.gangs import Gang, by_role
@@ -21,11 +22,18 @@ RECHECK_SECONDS = 0.5
 log = Logger(__name__)
 
 
+class Patience(NamedTuple):
+    """In seconds."""
+
+    starting: float
+    mending: float
+
+
 class Releaser:
-    """A gang that was once whole and lost a member is left alone: what happens to it is its operator's call."""
+    """A gang that was once whole has longer, since it has work to lose, and only while a replacement waits."""
 
     def __init__(
-        self, evictor: Evictor, cluster: Cluster, feed: Feed, events: Recorder, notify: Notify, patience: float
+        self, evictor: Evictor, cluster: Cluster, feed: Feed, events: Recorder, notify: Notify, patience: Patience
     ) -> None:
         self._evictor = evictor
         self._cluster = cluster
@@ -51,22 +59,24 @@ class Releaser:
             return False
         if key not in self._started and (_was_bound_whole(gang) or self._records_start(gang)):
             self._started.add(key)
-        return key not in self._started and bool(_holding_room(gang))
+        stuck = key not in self._started or (gang.missing.pods and gang.waiting)
+        return bool(stuck and _holding_room(gang))
 
     async def _release_in_time(self, key: GangKey) -> None:
-        await asyncio.sleep(self._patience)
-        while self._is_partial(key) and self._cluster.gangs[key].binding:  # noqa: ASYNC110
+        cluster, patience = self._cluster, self._patience.mending if key in self._started else self._patience.starting
+        await asyncio.sleep(patience)
+        while self._is_partial(key) and (cluster.gangs[key].binding or key in cluster.holds):  # noqa: ASYNC110
             await asyncio.sleep(RECHECK_SECONDS)  # It may be about to become whole.
         del self._countdowns[key]  # From here on it is not cancelled: half a release would help nobody.
         if self._is_partial(key):
-            await self._release(self._cluster.gangs[key])
+            await self._release(cluster.gangs[key], patience)
         self._notify(key)
 
-    async def _release(self, gang: Gang) -> None:
+    async def _release(self, gang: Gang, patience: float) -> None:
         minimum = gang.minimum.pods
         message = (
             f"Only {minimum - gang.missing.pods} of the {minimum} pods that the gang needs could be bound "
-            f"within {self._patience:g} s, so it gives their room back."
+            f"within {patience:g} s, so it gives their room back."
         )
         log.warning("releasing a partly bound gang", gang=gang.key)
         if group := self._feed.groups.get(gang.key.name, gang.key.namespace):
@@ -85,7 +95,7 @@ class Releaser:
         if group := self._feed.groups.get(name, namespace):
             return records_start(group.status, gang)
         # With nowhere to record it, a gang that has been partial for this long must once have been whole.
-        return any(pod.counts and time.time() - pod.start > 10 * self._patience for pod in gang.pods.values())
+        return any(pod.counts and time.time() - pod.start > 10 * self._patience.starting for pod in gang.pods.values())
 
 
 def _was_bound_whole(gang: Gang) -> bool:
