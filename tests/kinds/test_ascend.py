@@ -90,7 +90,7 @@ def test_inference_chips_have_no_rank_table_to_wait_for():
 
 
 def test_what_the_scheduler_must_know_reaches_the_pods():
-    annotations = {"huawei.com/schedule_policy": "chip2-node16-sp", "sp-block": "32"}
+    annotations = {"huawei.com/schedule_policy": "chip2-node16-sp"}
     made = Made(ascend_job(Master=npu_role(16), annotations=annotations, labels={"npu-310-strategy": "card"}))
     wanted = annotations | {"npu-310-strategy": "card"}
     assert made.pods["train-master-0"]["metadata"]["annotations"].items() >= wanted.items()

@@ -13,7 +13,7 @@ Spec = TypeVar("Spec")
 
 RANK_ANNOTATION = "hccl/rankIndex"
 # Huawei's scheduler finds these on the job. Drover's finds them on its pods.
-_FOR_THE_SCHEDULER = (ranks.SCHEDULE_POLICY, ranks.SP_BLOCK, "sp-fit", "npu-310-strategy")
+_FOR_THE_SCHEDULER = (ranks.SCHEDULE_POLICY, "npu-310-strategy")
 
 
 def adopt(job: Job[Spec]) -> Job[Spec]:

@@ -84,6 +84,8 @@ def _not_acted_on(job: Job[object]) -> dict[str, str]:
         found["elastic-scheduling"] = "The job restarts at its full size, and waits until there is room for that."
     if _label(job, "tor-affinity") not in ("", "null"):
         found["tor-affinity"] = "Drover does not read MindCluster's map of switches."
+    if job.annotations.get("sp-fit", "").strip() == "idlest":
+        found["sp-fit"] = "Drover does not prefer idle super-pods."
     if _label(job, SUB_HEALTHY) == "hotswitch":
         found[SUB_HEALTHY] = f"{_NEEDS_LIBRARIES} Write graceExit to have the job moved."
     elif _label(job, SUB_HEALTHY) not in ("", *_ON_DEGRADED):
