@@ -1,12 +1,13 @@
 {{/*
-What a cluster starts with, and its administrators then own. Each object is made only where it is missing, and Helm
-keeps it afterwards, so no upgrade undoes an edit and no install collides with what is there.
+What a cluster starts with, and its administrators then own. Each object is made only where it is missing, and as a
+hook, which Helm does not track. So no upgrade undoes an edit, and no install collides with what is there.
 */}}
 {{- define "drover.madeOnce" -}}
 labels:
   app.kubernetes.io/name: drover
 annotations:
-  helm.sh/resource-policy: keep
+  helm.sh/hook: pre-install,pre-upgrade
+  helm.sh/hook-delete-policy: hook-failed # In place of the default, which is to delete it first.
 {{- end }}
 
 {{- if not (lookup "scheduling.volcano.sh/v1beta1" "Queue" "" "default") }}

@@ -2,6 +2,7 @@
 
 import pytest
 
+from drover.bundled import CHART
 from tests.cluster.door import (
     QUEUE,
     RBAC,
@@ -193,3 +194,45 @@ def test_a_cluster_starts_with_a_default_queue_and_three_priorities(cluster):
         "patch", "queue", "default", "--type=merge", "-p", amounts, "--dry-run=server", check=False
     )
     assert "for nvidia.com/gpu, guarantee must not be above deserved" in refused.stderr
+
+
+def test_without_the_webhook_work_gets_in_and_the_policies_still_hold(cluster, team, stranger):
+    def is_stamped():
+        return SUBMITTER in stranger.rehearse(group())["metadata"].get("annotations", {})
+
+    def point_at(service):
+        hooks = cluster.get("MutatingWebhookConfiguration", "drover-webhook")["webhooks"]
+        for hook in hooks:
+            hook["clientConfig"]["service"]["name"] = service
+        cluster.patch("MutatingWebhookConfiguration", "drover-webhook", {"webhooks": hooks})
+
+    point_at("nothing")
+    try:
+        until(lambda: not is_stamped())
+        assert stranger.rehearse(pod("work", container(gpus=1)))["spec"]["schedulerName"] == "default-scheduler"
+        kept_out(stranger, [group({SUBMITTER: "someone-else"})], "names whoever made the object")
+        kept_out(stranger, workloads({QUEUE: team}, nodeName="node1"), "not linked")
+    finally:
+        point_at("drover-webhook")
+        until(is_stamped)
+
+
+def test_an_upgrade_undoes_no_edit(cluster, client, stranger):
+    client.set_queue("default", weight=7)
+    client.unlink("default", groups=["system:authenticated"])
+    cluster.delete("PriorityClass", "low")
+    own = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": "low"}, "value": -5}
+    cluster.create(own)
+    upgrade = ("helm", "upgrade", "drover", CHART, "-n", SYSTEM, "--reuse-values", "--force-conflicts")
+    try:
+        cluster.run(*upgrade)
+        assert (client.queue("default").weight, cluster.get("PriorityClass", "low")["value"]) == (7, -5)
+        kept_out(stranger, [*workloads(), *gangs()], "not linked to the queue default.")
+        let_in(stranger, workloads(gpus=0))
+    finally:
+        client.set_queue("default", weight=None)
+        client.link("default", groups=["system:authenticated"])
+        cluster.delete("PriorityClass", "low")
+        cluster.run(*upgrade)
+    assert cluster.get("PriorityClass", "low")["value"] == -10
+    assert stranger.rehearse(group())["metadata"]["annotations"][SUBMITTER] == stranger.name
