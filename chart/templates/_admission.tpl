@@ -30,6 +30,16 @@
   operations: [CREATE, UPDATE]
 {{- end }}
 
+{{/* The rules that match pods, and Kubernetes' own kinds that make them. */}}
+{{- define "drover.podRules" -}}
+- {apiGroups: [""], apiVersions: [v1], resources: [pods, replicationcontrollers], operations: [CREATE, UPDATE]}
+- apiGroups: [apps]
+  apiVersions: [v1]
+  resources: [deployments, replicasets, statefulsets, daemonsets]
+  operations: [CREATE, UPDATE]
+- {apiGroups: [batch], apiVersions: [v1], resources: [jobs, cronjobs], operations: [CREATE, UPDATE]}
+{{- end }}
+
 {{/* As NAMESPACE/NAME. They make pods from objects that the policies have checked, so they act for whoever made those. */}}
 {{- define "drover.controllers" -}}
 {{- $accounts := prepend .Values.queues.controllers (printf "%s/drover-operator" .Release.Namespace) }}
@@ -37,4 +47,12 @@
 {{- $accounts = append $accounts (printf "kube-system/%s-controller" .) }}
 {{- end }}
 {{- toJson $accounts }}
+{{- end }}
+
+{{- define "drover.byController" -}}
+{{- $names := list }}
+{{- range include "drover.controllers" . | fromJsonArray }}
+{{- $names = append $names (printf "system:serviceaccount:%s" (replace "/" ":" .)) }}
+{{- end -}}
+request.userInfo.username in {{ toJson $names }}
 {{- end }}

@@ -56,6 +56,9 @@ rules:
     resources: [mutatingwebhookconfigurations]
     resourceNames: [drover-webhook]
     verbs: [list, watch, patch] # It writes the certificate that the API server is to trust.
+  # For the queue of a pod that joins a PodGroup.
+  - {apiGroups: [""], resources: [namespaces], verbs: [get]}
+  - {apiGroups: [scheduling.x-k8s.io], resources: [podgroups], verbs: [get]}
   {{- end }}
 ---
 {{ include "drover.account" $component }}

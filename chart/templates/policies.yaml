@@ -20,17 +20,6 @@ metadata:
   labels: {{- $labels | nindent 4 }}
 {{- end }}
 
-{{/* Whatever makes pods, and pods themselves. */}}
-{{- define "drover.workRules" -}}
-{{- include "drover.gangRules" . }}
-- {apiGroups: [""], apiVersions: [v1], resources: [pods, replicationcontrollers], operations: [CREATE, UPDATE]}
-- apiGroups: [apps]
-  apiVersions: [v1]
-  resources: [deployments, replicasets, statefulsets, daemonsets]
-  operations: [CREATE, UPDATE]
-- {apiGroups: [batch], apiVersions: [v1], resources: [jobs, cronjobs], operations: [CREATE, UPDATE]}
-{{- end }}
-
 {{/*
 Variables, each a list with an item for the new object and, in an update, one for the old:
 `pods` has its pod templates, or the pod that it is; `notes` has its own annotations, then those of each template.
@@ -58,13 +47,9 @@ Variables, each a list with an item for the new object and, in an update, one fo
 
 {{/* Most requests would pass anyway. This spares the API server the work of finding that out. */}}
 {{- define "drover.worthChecking" -}}
-{{- $names := list }}
-{{- range include "drover.controllers" . | fromJsonArray }}
-{{- $names = append $names (printf "system:serviceaccount:%s" (replace "/" ":" .)) }}
-{{- end -}}
 - name: worth-checking
   expression: >-
-    !(request.userInfo.username in {{ toJson $names }}) &&
+    !({{ include "drover.byController" . }}) &&
     (oldObject == null || object.metadata.?annotations != oldObject.metadata.?annotations ||
       object.metadata.?labels != oldObject.metadata.?labels || object.?spec != oldObject.?spec)
 {{- end }}
@@ -77,7 +62,8 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-      {{- include "drover.workRules" . | nindent 6 }}
+      {{- include "drover.gangRules" . | nindent 6 }}
+      {{- include "drover.podRules" . | nindent 6 }}
       - {apiGroups: [""], apiVersions: [v1], resources: [namespaces], operations: [CREATE, UPDATE]}
   matchConditions: {{- include "drover.worthChecking" . | nindent 4 }}
   variables:
@@ -142,7 +128,9 @@ spec:
 spec:
   failurePolicy: Fail
   matchConstraints:
-    resourceRules: {{- include "drover.workRules" . | nindent 6 }}
+    resourceRules:
+      {{- include "drover.gangRules" . | nindent 6 }}
+      {{- include "drover.podRules" . | nindent 6 }}
   matchConditions: {{- include "drover.worthChecking" . | nindent 4 }}
   variables:
     {{- include "drover.templateVariables" . | nindent 4 }}

@@ -52,6 +52,20 @@ webhooks:
       - name: in-a-queue
         expression: >-
           object.spec.schedulerName in {{ toJson .Values.scheduler.names }} || {{ $cards | nindent 10 }}
+  {{- if .Values.queues.enforce }}
+  - {{- include "drover.hook" (list $ "join" "join") | nindent 4 }}
+    rules: {{- include "drover.podRules" . | nindent 6 }}
+    matchConditions:
+      - name: names-a-group-anew-without-the-right-to-every-queue
+        expression: >-
+          !({{ include "drover.byController" . }}) &&
+          [[object, oldObject].filter(o, o != null).map(o, request.kind.kind == 'Pod' ? o.metadata :
+            o.?spec.?template.?metadata.orValue(o.?spec.?jobTemplate.?spec.?template.?metadata.orValue({})))
+          ].exists(pods, (size(pods) == 1 || pods[0] != pods[1]) &&
+            [pods[0].?annotations, pods[0].?labels].exists(marks, marks.orValue({}).exists(key,
+              key.matches('^scheduling[.].*/(group-name|pod-group)$|^pod-group[.]scheduling[.]')))) &&
+          !authorizer.group('scheduling.volcano.sh').resource('queues').check('use').allowed()
+  {{- end }}
   {{- if .Values.agent.enabled }}
   - {{- include "drover.hook" (list $ "respell" "respell") | nindent 4 }}
     rules: {{ $newPods }}

@@ -110,6 +110,20 @@ def test_a_later_edit_is_checked_too(cluster, namespace, team, member, stranger)
     assert words in stranger.refusal(waiting, {"metadata": {"annotations": {QUEUE: None}}})
 
 
+def test_joining_a_podgroup_takes_a_link_to_its_queue(cluster, namespace, team, member, stranger):
+    words, grouped = f"not linked to the queue {team}.", {"scheduling.k8s.io/group-name": "work"}
+    early = stranger.create(pod("early", container(gpus=99)))
+    member.create(group(queue=team))
+    joining = [*workloads(grouped, schedulerName="drover"), *workloads(grouped | {QUEUE: "default"})]
+    kept_out(stranger, joining, words)
+    let_in(member, joining)
+    assert words in stranger.refusal(early, {"metadata": {"annotations": grouped}})
+
+    cluster.patch("Namespace", namespace, {"metadata": {"annotations": {QUEUE: team}}})
+    member.create(thing("scheduling.x-k8s.io/v1alpha1", "PodGroup", {"minMember": 2}, name="silent"))
+    kept_out(stranger, [pod("late", labels={"scheduling.x-k8s.io/pod-group": "silent"}, schedulerName="drover")], words)
+
+
 def test_a_job_with_odd_templates_is_left_for_the_operator_to_judge(stranger):
     odd = [{"metadata": None}, {"metadata": {"annotations": None}}, {"metadata": "text"}, {}]
     odd += [{"metadata": {"annotations": {QUEUE: value, "count": 5}}} for value in (None, 5, "")]

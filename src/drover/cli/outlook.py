@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
 import click
+from msgspec.structs import replace
 
 from drover.cli.output import note, plain, print_table, span, state
 from drover.errors import DroverError
@@ -35,7 +36,7 @@ async def glance(client: AsyncClient, job: JobInfo) -> Forecast | None:
 def place_lines(outlook: Outlook) -> Iterator[str]:
     if outlook.place is not None:
         yield f"Place in line: {outlook.place}" + (f", in queue {plain(outlook.queue)}." if outlook.queue else ".")
-    if outlook.start is not None:
+    if outlook.start is not None and (outlook.basis or outlook.verdict is not Verdict.NOW):
         now = datetime.now(UTC)
         when = f"in {span(now, outlook.start)}" if outlook.start > now else "any moment now"
         clock = f"{outlook.start.astimezone():%Y-%m-%d %H:%M:%S}"
@@ -59,7 +60,8 @@ def print_previews(previews: Sequence[Forecast]) -> None:
         words, colour = _VERDICTS[found.verdict]
         queue = f", in queue {plain(found.queue)}" if found.queue else ""
         click.echo("\n" * bool(number) + f"{found.kind.lower()}/{found.name} {click.style(words, fg=colour)}{queue}.")
-        _print_details(found, "Would preempt")
+        # The scheduler's sentence on a preemption would speak of it as begun.
+        _print_details(replace(found, message="") if found.verdict is Verdict.NOW else found, "Would preempt")
     alone = " Each job was judged as if it were the only one." if len(previews) > 1 else ""
     note(f"This was a dry run: nothing was changed.{alone}")
 

@@ -37,7 +37,7 @@ class QueueInfo(Wire, kw_only=True, omit_defaults=False):
     fault: str | None  # Why its settings cannot be read. It then starts nothing.
     may_use: bool  # Whether the user who asks is linked.
     links: Links | None  # None if that user may not read them.
-    waiting: int  # Gangs.
+    waiting: int  # Jobs and other PodGroups. A lone pod shows only in `allocated`.
     running: int
     allocated: dict[str, str]
     guarantee: dict[str, str]
@@ -114,9 +114,9 @@ async def delete_queue(client: Client, name: str, *, force: bool) -> QueueInfo:
         raise Conflict(f"Queue {name} cannot be deleted.", f"To keep work out of it: {close}")
     if queue.children:
         raise Conflict(f"Queue {name} is the parent of {', '.join(queue.children)}.", "Delete or move those first.")
-    if (queue.running or queue.waiting) and not force:
+    if (queue.running or queue.waiting or queue.allocated) and not force:
         hint = f"Close it ({close}) and wait. With --force, what runs goes on, and what waits can never start."
-        raise Conflict(f"Queue {name} still has work: {queue.running} running, {queue.waiting} waiting.", hint)
+        raise Conflict(f"Queue {name} still has work.", hint)
     with _as_administrator():
         await client.delete(QUEUES, name)
     await links.remove_links(client, name)
@@ -165,7 +165,7 @@ def _checked(body: Json, stored: dict[str, QueueObject]) -> Queue:
     check_among(queue, others)
     parent = stored.get(queue.parent) if queue.parent != ROOT else None
     was_leaf = all(each.parent != queue.parent for each in others.values())
-    if parent and was_leaf and (queue.parent == DEFAULT or parent.status.running or _waiting(parent)):
+    if parent and was_leaf and (queue.parent == DEFAULT or parent.status.allocated or _waiting(parent)):
         why = "takes the work that names no queue" if queue.parent == DEFAULT else "has work"
         raise Conflict(f"Queue {queue.parent} {why}, and a parent runs none itself.", "Choose another parent.")
     return queue

@@ -3,6 +3,7 @@
 The chart's webhook.yaml says which requests each mutation sees. None of them ever refuses one.
 """
 
+from collections.abc import Sequence
 from copy import deepcopy
 
 from msgspec import convert, field
@@ -20,6 +21,7 @@ class User(Wire):
 
 class Request(Wire):
     uid: str
+    namespace: str = ""
     user_info: User = field(default_factory=User)
     object: Json = field(default_factory=dict)
     old_object: Json | None = None
@@ -35,9 +37,7 @@ def stamp(request: Request) -> Patch:
         submitter = written  # A controller acts for someone else.
     else:
         submitter = user
-    if submitter == written:
-        return []
-    return [_set("/metadata/annotations", {**meta.annotations, SUBMITTER_ANNOTATION: submitter})]
+    return annotate(meta, SUBMITTER_ANNOTATION, submitter)
 
 
 def respell(request: Request) -> Patch:
@@ -59,6 +59,13 @@ def unpin(scheduler: str, request: Request) -> Patch:
     terms = required.get("nodeSelectorTerms") or [{}]
     required["nodeSelectorTerms"] = [{**term, "matchFields": [*term.get("matchFields", ()), there]} for term in terms]
     return [{"op": "remove", "path": "/spec/nodeName"}, _set("/spec/affinity", affinity), *route(scheduler, request)]
+
+
+def annotate(meta: Meta, key: str, value: str | None, path: Sequence[str] = ()) -> Patch:
+    """`path` leads to the template that `meta` is of."""
+    if meta.annotations.get(key) == value:
+        return []
+    return [_set("/".join(("", *path, "metadata/annotations")), {**meta.annotations, key: value})]
 
 
 def _meta(found: Json) -> Meta:

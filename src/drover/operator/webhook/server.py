@@ -2,24 +2,25 @@
 
 import base64
 import ssl
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import NoReturn
 
 import msgspec
 from aiohttp import web
 
-from drover.errors import InvalidInput, Misconfigured
+from drover.errors import DroverError, Misconfigured
 from drover.kube.client import Client
 from drover.kube.config import Config
 from drover.objects.meta import Json, Wire
 from drover.operator.webhook import mutations
+from drover.operator.webhook.joining import join
 from drover.operator.webhook.mutations import Patch, Request
 from drover.operator.webhook.trust import Trust
 
 _MOST_BYTES = 7 << 20  # An update holds the object twice, and the API server takes 3 MiB of one.
 
-Mutation = Callable[[Request], Patch]
+Mutation = Callable[[Request], Patch | Awaitable[Patch]]
 
 
 class _Review(Wire):
@@ -36,24 +37,28 @@ class Webhook:
 
     async def run(self, config: Config) -> NoReturn:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        runner = web.AppRunner(application(self._scheduler), access_log=None, shutdown_timeout=1)
-        await runner.setup()
-        try:
+        async with Client(config) as client:  # Its own, since the leader's writes only inside the lease.
+            runner = web.AppRunner(_application(client, self._scheduler), access_log=None, shutdown_timeout=1)
+            await runner.setup()
             try:
-                await web.TCPSite(runner, port=self._port, ssl_context=context).start()
-            except OSError as error:
-                message = f"Cannot listen on port {self._port}: {error.strerror}."
-                raise Misconfigured(message, "Pass another --webhook-port.") from None
-            async with Client(config) as client:  # Its own, since the leader's writes only inside the lease.
+                await self._listen(runner, context)
                 self._trust = Trust(client, context)
                 await self._trust.run()
-        finally:
-            await runner.cleanup()
+            finally:
+                await runner.cleanup()
+
+    async def _listen(self, runner: web.AppRunner, context: ssl.SSLContext) -> None:
+        try:
+            await web.TCPSite(runner, port=self._port, ssl_context=context).start()
+        except OSError as error:
+            message = f"Cannot listen on port {self._port}: {error.strerror}."
+            raise Misconfigured(message, "Pass another --webhook-port.") from None
 
 
-def application(scheduler: str) -> web.Application:
+def _application(client: Client, scheduler: str) -> web.Application:
     by_path: dict[str, Mutation] = {
         "/stamp": mutations.stamp,
+        "/join": partial(join, client),
         "/respell": mutations.respell,
         "/route": partial(mutations.route, scheduler),
         "/unpin": partial(mutations.unpin, scheduler),
@@ -70,9 +75,10 @@ async def _answer(mutation: Mutation, call: web.Request) -> web.Response:
         return web.Response(status=400, text=f"This is not an AdmissionReview: {error}\n")
     response: Json = {"uid": request.uid, "allowed": True}
     try:
-        if patch := mutation(request):
+        made = mutation(request)
+        if patch := made if isinstance(made, list) else await made:
             response |= {"patchType": "JSONPatch", "patch": base64.b64encode(msgspec.json.encode(patch)).decode()}
-    except InvalidInput as error:
+    except DroverError as error:
         response["warnings"] = [f"{error.message} {error.hint}".strip()]
     review = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}
     return web.Response(body=msgspec.json.encode(review), content_type="application/json")

@@ -1,0 +1,51 @@
+"""A pod that joins a PodGroup is charged to the group's queue, which an admission policy cannot look up.
+
+So the webhook writes that queue on the pod, or on its template, and the policy checks it there.
+"""
+
+import contextlib
+
+from msgspec import convert, field
+
+from drover.errors import InvalidInput, NotFound
+from drover.kube.client import Client
+from drover.model.queues import DEFAULT
+from drover.objects.gang_markers import read_membership
+from drover.objects.meta import Meta, Named, Wire
+from drover.objects.resources import NAMESPACES, PLUGIN_GROUPS, POD_GROUPS
+from drover.objects.terms import QUEUE_ANNOTATION
+from drover.operator.webhook.mutations import Patch, Request, annotate
+
+_TO_THE_POD = {"Pod": (), "CronJob": ("spec", "jobTemplate", "spec", "template")}
+
+
+class _Spec(Wire):
+    queue: str = ""
+
+
+class _Group(Named):
+    spec: _Spec = field(default_factory=_Spec)
+
+
+async def join(client: Client, request: Request) -> Patch:
+    path, pod = _TO_THE_POD.get(request.object["kind"], ("spec", "template")), request.object
+    for step in path:
+        pod = pod[step]
+    meta = convert(pod["metadata"], Meta)
+    group = await _find(client, read_membership(meta, {})[0], request.namespace)
+    if group is None:
+        return []
+    queue = (group.spec.queue if group.spec.queue != DEFAULT else "") or _named(group.metadata) or _named(meta)
+    queue = queue or _named((await client.get(NAMESPACES, request.namespace, into=Named)).metadata) or DEFAULT
+    return annotate(meta, QUEUE_ANNOTATION, queue, path)
+
+
+async def _find(client: Client, name: str, namespace: str) -> _Group | None:
+    for resource in (POD_GROUPS, PLUGIN_GROUPS):
+        with contextlib.suppress(InvalidInput, NotFound):
+            return await client.get(resource, name, namespace=namespace, into=_Group)
+    return None
+
+
+def _named(meta: Meta) -> str:
+    return meta.annotations.get(QUEUE_ANNOTATION, "").strip()
