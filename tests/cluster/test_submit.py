@@ -1,6 +1,7 @@
 """From a folder to a running job, as a user whose rights end at one namespace."""
 
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from drover import Conflict, JobSpec, NotFound, RoleSpec
 from drover.sdk.building.layouts import KIND_WORDS
 from tests.harness.cluster import DROVER, HOST_IMAGE
 from tests.harness.jobs import reaches
+from tests.harness.manual import ROOT
 from tests.harness.users import user_kubeconfig
 from tests.harness.waiting import until
 
@@ -65,6 +67,8 @@ def test_a_dry_run_applies_as_it_is_and_runs_again_with_changes(cluster, namespa
     manifest = drover(
         "submit", "volcano", *flags, "--dry-run", "-o", "yaml", "--", "python", "show.py", *AWKWARD
     ).stdout
+    assert "would start now" in drover("submit", "volcano", *flags, "--dry-run", "--", "python", "show.py").stdout
+    assert "would never start" in drover("submit", "jax", "--gpus", "9", "--dry-run").stdout
     assert client.list() == []
 
     cluster.kubectl("apply", "-n", namespace, "-f", "-", stdin=manifest)
@@ -170,6 +174,14 @@ def test_a_sweep_keeps_its_cap_and_a_chain_follows_its_rerun(cluster, namespace,
     until(lambda: client.get("report").started_at)
     until(lambda: {job.name for job in client.list()} == {"lr-0", "lr-1", "never", "report"})
     assert drover("delete", "lr").stdout == "jaxjob/lr-0 deleted\njaxjob/lr-1 deleted\n"
+
+
+def test_the_manuals_python_runs(cluster, namespace, tmp_path):
+    blocks = re.findall(r"^```python\n(.*?)^```", (ROOT / "docs/python.md").read_text(), re.MULTILINE | re.DOTALL)
+    (tmp_path / "manual.py").write_text("\n".join(blocks))
+    config = f"KUBECONFIG={user_kubeconfig(cluster, namespace, 'engineer')}"
+    said = cluster.run("env", config, sys.executable, tmp_path / "manual.py").stdout
+    assert re.fullmatch(r"Now .*\nmaster-0 GPU 0: .*\nSucceeded\n\['loss 1.0'\]\n", said), said
 
 
 _IN_PYTHON = """
