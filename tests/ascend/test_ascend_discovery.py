@@ -1,6 +1,7 @@
 import ctypes
 import json
 import shutil
+import uuid
 
 import pytest
 from msgspec.structs import replace
@@ -206,6 +207,23 @@ def test_a_chip_is_one_containers_at_a_time_and_the_agent_sees_whose(server):
         assert readings[busy.id].memory_used_mib - readings[idle.id].memory_used_mib == 1024
         assert readings[busy.id].compute_percent > readings[idle.id].compute_percent == 0
     assert second.smi().returncode == 0
+
+
+def test_a_chip_that_a_process_outside_kubernetes_has_open_takes_no_pod(server):
+    machine = server("ascend910b:2")
+    with machine.container("docker", "Ascend910-1").training() as process:
+        machine.ask("read")
+        mounts = machine.path(f"/proc/{process.pid}/mountinfo")
+        mounts.parent.mkdir(parents=True)
+        for content in (f"1 1 0:1 /var/lib/kubelet/pods/{uuid.uuid4()}/containers/main/0 /dev/termination-log rw", ""):
+            mounts.write_text(content)
+            assert machine.examine() == {}
+        mounts.write_text("1 1 0:1 / / rw")
+        fault = machine.examine()["Ascend910-1", "Occupied"]
+        assert fault.withholds
+        assert f"Process {process.pid} " in fault.message
+    machine.ask("read")
+    assert machine.examine() == {}
 
 
 def test_a_pod_in_a_super_pod_is_annotated_for_the_rank_table(server):

@@ -3,13 +3,15 @@
 import json
 
 import pytest
+import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from drover.local.home import Home
 from drover.local.node_root import VOLUMES
 from tests.ascend.tables import chips_in
-from tests.cluster.cards import SYSTEM, agent_pod, cards_of
+from tests.cluster.cards import SYSTEM, agent_pod, cards_of, looking, seen
 from tests.harness.manifests import IDLE, container, pod
+from tests.harness.manual import ROOT
 from tests.harness.waiting import until
 
 pytestmark = pytest.mark.profile("ascend")
@@ -155,6 +157,26 @@ def test_a_chip_is_not_handed_on_until_its_holder_has_exited(cluster, namespace)
     finally:
         (Home(cluster.home).volumes / namespace).touch()
     assert chips_of(cluster, "new", namespace) == list(range(8))
+
+
+def test_one_queue_serves_both_vendors(cluster, namespace):
+    spec = {"capability": {NPU: 2, "nvidia.com/gpu": 1}}
+    queue = {"apiVersion": "scheduling.volcano.sh/v1beta1", "kind": "Queue", "metadata": {"name": namespace}}
+    cluster.create(queue | {"spec": spec})
+    try:
+        gpu = pod("gpu", looking(), schedulerName="drover")
+        example = yaml.safe_load((ROOT / "examples/ascend-pod.yaml").read_text())
+        for each in (example, gpu, on("node2", "more", 2)):
+            each["metadata"]["annotations"] = {"scheduling.volcano.sh/queue-name": namespace}
+            cluster.create(each, namespace)
+        assert len(seen(cluster, "gpu", namespace)) == 1
+        cluster.pod_in_phase("npu", namespace, "Running")
+        assert len(chips_in(cluster.kubectl("exec", "-n", namespace, "npu", "--", "npu-smi", "info").stdout)) == 1
+        assert namespace in why_waiting(cluster, "more", namespace)
+        cluster.delete("Pod", "npu", namespace)
+        assert len(chips_of(cluster, "more", namespace)) == 2
+    finally:
+        cluster.delete("Queue", namespace)
 
 
 def test_faults_of_chips_and_of_the_server_take_chips_out_of_service_until_they_clear(cluster):

@@ -20,6 +20,7 @@ from drover.agent.ascend.ports import Port, read_port
 from drover.agent.ascend.programs import run_on_node
 from drover.agent.ascend.readings import Activity, read_activity, read_processes
 from drover.agent.ascend.servers import topologies
+from drover.agent.ascend.strangers import OCCUPIED, occupations
 from drover.agent.ascend.symptoms import Watch
 from drover.agent.pods import Pod
 from drover.agent.vendor import (
@@ -60,6 +61,7 @@ class Ascend(Vendor):
         self._watch: Watch | None = None
         self._examiner = Examiner()
         self._activity: dict[int, Activity] = {}
+        self._readings: dict[str, Reading] = {}
         self._ports: dict[int, Port] = {}
 
     def scan(self, node: Meta) -> Discovery | None:
@@ -116,12 +118,15 @@ class Ascend(Vendor):
             raise DriverError("DCMI has not answered yet.")
         found = self._watch.poll(self._chips.values())
         symptoms = {card: found[unit.chip.physical] for card, unit in self._units.items()}
-        return self._examiner.examine(symptoms, record, now)
+        faults = self._examiner.examine(symptoms, record, now)
+        # The examiner passes the record through while it waits for its rules, and this fault is not its to keep.
+        return [*(each for each in faults if each.code != OCCUPIED), *occupations(self._host, self._readings, now)]
 
     def read(self) -> Mapping[str, Reading]:
         if dcmi := self._dcmi:
             self._activity = {physical: read_activity(dcmi, chip) for physical, chip in self._chips.items()}
-        return {card: self._activity[unit.chip.physical].reading(unit) for card, unit in self._units.items()}
+        self._readings = {card: self._activity[unit.chip.physical].reading(unit) for card, unit in self._units.items()}
+        return self._readings
 
     def processes(self, card: Card) -> Sequence[Process]:
         """The driver does not tell which slice of a chip a process is on."""
