@@ -8,6 +8,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from drover.engine.books import Books
+from drover.engine.cohorts import Cohorts
 from drover.engine.gangs import Gang
 from drover.engine.host import Holders, Shares
 from drover.engine.line import Change, Line
@@ -38,6 +39,7 @@ class Cluster:
         self.nodes = NodeTable()
         self.ranking = Ranking(self.nodes)
         self.line = Line(self.nodes)
+        self.cohorts = Cohorts(self.nodes.census)
         self.storage = Storage()
         self.books = Books(self.nodes)
         self.pods: dict[str, Pod] = {}
@@ -290,6 +292,8 @@ class Cluster:
         if gang.group is None and not gang.pods:
             del self.gangs[gang.key]
             self.line.drop(gang.key)
+            if heir := self.cohorts.leave(gang):
+                self.line.wake(heir.key)
 
 
 def _set(table: dict[_Name, _Value], name: _Name, value: _Value | None) -> bool:

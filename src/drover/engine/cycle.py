@@ -17,6 +17,7 @@ def schedule(cluster: Cluster, now: float = 0.0) -> Plan:
         if not line.stirring:
             break
     books.history.settle(now)
+    line.refreshing = False
     times = line.next_due(now), books.ends.earliest(), now + 1 if line.stirring else None
     plan.wake_at = min((time for time in times if time is not None), default=None)
     return plan

@@ -1,6 +1,7 @@
 """A gang and its members."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 from drover.model.gangs import GangKey, Group, Quorum
 from drover.model.pods import Pod
@@ -9,18 +10,36 @@ from drover.model.reasons import Reason
 _ONE_POD = Quorum(1)
 
 
+@dataclass(slots=True, eq=False)
+class Cohort:
+    likeness: object
+    members: list["Gang"] = field(default_factory=list)  # Oldest first.
+    wait: tuple[Reason | None, bool] = (None, False)
+
+
 class Gang:
     """A PodGroup's gang exists while it or any member does; a lone pod's, only while the pod waits."""
 
-    __slots__ = ("arrival", "group", "hopeless", "key", "pods", "reason")
+    __slots__ = ("arrival", "cohort", "group", "key", "place", "pods", "wait")
 
     def __init__(self, key: GangKey, arrival: int) -> None:
         self.key = key
         self.arrival = arrival  # Breaks ties of age, which Kubernetes gives in whole seconds.
         self.group: Group | None = None
         self.pods: dict[str, Pod] = {}
-        self.reason: Reason | None = None  # Why it waited when it last had its turn.
-        self.hopeless = False  # No amount of waiting will remove that reason.
+        self.cohort: Cohort | None = None
+        self.place = 0.0, arrival  # In its cohort.
+        self.wait: tuple[Reason | None, bool] = None, False
+
+    @property
+    def reason(self) -> Reason | None:
+        """Why it waited when it, or the first of its cohort, last had a turn."""
+        return (self.cohort or self).wait[0]
+
+    @property
+    def hopeless(self) -> bool:
+        """No amount of waiting will remove that reason."""
+        return (self.cohort or self).wait[1]
 
     @property
     def minimum(self) -> Quorum:

@@ -46,6 +46,8 @@ class Line:
         self._awaiting: dict[Awaited, set[GangKey]] = {}
         self._eased: set[int] = set()
         self._alarms: Alarms[GangKey] = Alarms()
+        self.refreshing = False
+        """All have been woken, so each waiting gang is to be told its reason anew."""
         self._outdated = False
         self._refresh_at: float | None = None
 
@@ -98,7 +100,7 @@ class Line:
         self._parked.clear()
         self._awaiting.clear()
         self._alarms = Alarms()
-        self._outdated, self._refresh_at = False, None
+        self.refreshing, self._outdated, self._refresh_at = True, False, None
 
     def room_taken(self) -> None:
         if self._parked:

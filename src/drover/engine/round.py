@@ -8,6 +8,7 @@ from drover.engine.admission import Refusal, admit
 from drover.engine.bids import Bid, read_bid
 from drover.engine.cluster import Cluster
 from drover.engine.entitlement import beyond_deserved
+from drover.engine.gangs import Gang
 from drover.engine.line import Change, File
 from drover.engine.parking import Setback, park
 from drover.engine.plan import Plan
@@ -33,6 +34,8 @@ class Round:
         self._refused: dict[object, Setback] = {}  # By likeness. Room only shrinks, so a refusal stands.
         self._stalled: set[str] = set()  # Strict queues.
         self._released: list[Hold] = []
+        self._followers: list[Gang] = []  # Woken, but not first in their cohorts.
+        self._heirs: dict[GangKey, Gang] = {}  # By the gang that has just left a cohort, its new first.
 
     def run(self) -> None:
         # 1. Take the gangs that something has happened to, or that freed room may help.
@@ -79,22 +82,44 @@ class Round:
             reservations.ended = False
 
     def _read(self, keys: Iterable[GangKey]) -> None:
-        cluster, strict = self._cluster, set()
-        for key in keys:
-            gang = cluster.gangs[key]
+        cluster, line = self._cluster, self._cluster.line
+        gangs = [cluster.gangs[key] for key in keys]
+        for gang in gangs:
             if gang.reason:
-                self._plan.retried.add(key)
-            gang.reason, gang.hopeless = None, False
-            self._plan.reasons.pop(key, None)
-            bid = read_bid(cluster, gang, self._now)
-            if bid.ask.ready or bid.ask.obstacle:
-                self._bids[key] = bid
-                if bid.queue.strict:
-                    strict.add(bid.queue.name)
-        for queue in strict:
-            cluster.line.wake_awaiting(File(queue))
-        if strict and cluster.line.stirring:
-            self._read(cluster.line.take_awake(self._now))
+                self._plan.retried.add(gang.key)
+            self._plan.reasons.pop(gang.key, None)
+            gang.wait = None, False
+            if heir := cluster.cohorts.refile(
+                gang, alone=gang.key in cluster.holds or gang.key in cluster.reservations
+            ):
+                line.wake(heir.key)
+        for gang in gangs:
+            if gang.cohort and gang.cohort.members[0] is not gang and gang.key not in self._bids:
+                self._followers.append(gang)
+            elif (bid := self._bid(gang)) and bid.queue.strict:
+                line.wake_awaiting(File(bid.queue.name))
+        if line.stirring:
+            self._read(line.take_awake(self._now))
+
+    def _bid(self, gang: Gang) -> Bid | None:
+        bid = read_bid(self._cluster, gang, self._now)
+        if not (bid.ask.ready or bid.ask.obstacle):
+            return None
+        self._bids[gang.key] = bid
+        return bid
+
+    def _step_out(self, bid: Bid) -> None:
+        """Of its cohort."""
+        if heir := self._cluster.cohorts.leave(bid.ask.gang):
+            self._heirs[bid.key] = heir
+
+    def _heir(self, bid: Bid) -> Bid | None:
+        gang = self._heirs.pop(bid.key, None)
+        if gang is None or gang.key in self._bids:
+            return None
+        self._cluster.line.drop(gang.key)
+        self._plan.reasons.pop(gang.key, None)
+        return heir if (heir := self._bid(gang)) and heir.ask.ready else None
 
     def _keep_promise(self, bid: Bid, others: list[Bid]) -> bool:
         """Returns whether that was its turn."""
@@ -123,12 +148,12 @@ class Round:
 
     def _owners_first(self, bids: list[Bid]) -> Iterator[Bid]:
         books, borrowers = self._cluster.books, []
-        for bid in in_turn(books, bids, self._now):
+        for bid in in_turn(books, bids, self._now, self._heir):
             if bid.preemptable and not bid.queue.strict and beyond_deserved(books, bid.chain, bid.need):
                 borrowers.append(bid)
             else:
                 yield bid
-        yield from in_turn(books, borrowers, self._now)
+        yield from in_turn(books, borrowers, self._now, self._heir)
 
     def _take_turn(self, bid: Bid) -> None:
         cluster, reservations = self._cluster, self._reservations
@@ -162,11 +187,14 @@ class Round:
             self._hold(bid, found)
             return None
         foreseeable = (bool(ahead) and bid.key not in cluster.reservations) or reservations.claim(bid, refusal)
+        if bid.key in cluster.reservations:
+            self._step_out(bid)
         if foreseeable and bid.queue.strict:
             self._stalled.add(bid.queue.name)
         return Setback(placed=placed, prospect=found)
 
     def _start(self, bid: Bid, transaction: Transaction) -> None:
+        self._step_out(bid)
         placements = transaction.commit()
         self._plan.placements += placements
         self._reservations.end(bid.key)
@@ -175,6 +203,7 @@ class Round:
             self._bids[bid.key] = read_bid(self._cluster, bid.ask.gang, self._now)
 
     def _hold(self, bid: Bid, preemption: Preemption) -> None:
+        self._step_out(bid)
         holds.begin_hold(self._cluster, bid, preemption)
         self._plan.preemptions.append(preemption)
         self._reservations.end(bid.key)
@@ -219,14 +248,18 @@ class Round:
         for key, bid in self._bids.items():
             setback = self._setbacks.get(key, Setback(placed=len(self._plan.placements)))
             wait = waits.behind(bid) if setback.stalled else waits.of(bid)
-            bid.ask.gang.reason, bid.ask.gang.hopeless = wait.reason, wait.hopeless
+            gang = bid.ask.gang
+            (gang.cohort or gang).wait = wait.reason, wait.hopeless
             self._plan.reasons[key] = wait.reason
+            if gang.cohort and line.refreshing:
+                self._followers += gang.cohort.members
             park(cluster, bid, wait, setback)
             if setback.placed < len(self._plan.placements) and (bid.ask.tied or bid.ask.fragments_only):
                 again.append(key)
         reservations.enforce([])
+        self._plan.reasons.update((gang.key, gang.reason) for gang in self._followers if gang.cohort and gang.reason)
 
-        for key in again:
+        for key in (*again, *(gang.key for gang in self._heirs.values())):
             line.wake(key)
         if reservations.ended:
             line.wake_awaiting(Change.UNRESERVED)

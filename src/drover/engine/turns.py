@@ -16,19 +16,25 @@ from drover.engine.entitlement import Entitlements
 _Key = TypeVar("_Key", bound=Hashable)
 _Rank = tuple[float, ...]
 
+Heir = Callable[[Bid], Bid | None]
+"""Gives, after a bid's turn, the next of its cohort if that should have one too."""
 
-def in_turn(books: Books, bids: Sequence[Bid], now: float) -> Iterator[Bid]:
+
+def in_turn(books: Books, bids: Sequence[Bid], now: float, heir: Heir = lambda _: None) -> Iterator[Bid]:
     """Take one, act on it, and only then take the next."""
+    if not bids:
+        return iter(())
     firsts = {bid.payer.queue: bid for bid in bids}
     claims = ((bid.chain, dict.fromkeys(bid.need, 1)) for bid in firsts.values()) if len(firsts) > 1 else ()
-    return _Order(books, Entitlements(books, claims), now).among_queues(sorted(bids, key=_age), 1)
+    return _Order(books, Entitlements(books, claims), now, heir).among_queues(list(bids), 1)
 
 
 class _Order:
-    def __init__(self, books: Books, entitlements: Entitlements, now: float) -> None:
+    def __init__(self, books: Books, entitlements: Entitlements, now: float, heir: Heir) -> None:
         self._books = books
         self._entitlements = entitlements
         self._now = now
+        self._heir = heir
 
     def among_queues(self, bids: list[Bid], depth: int) -> Iterator[Bid]:
         """All are under one queue, which is `depth` down from the top."""
@@ -47,14 +53,22 @@ class _Order:
     def _in_queue(self, bids: list[Bid]) -> Iterator[Bid]:
         for _, equals in sorted(_split(bids, lambda bid: -bid.priority).items()):
             if equals[0].queue.strict:
-                yield from equals
+                yield from self._by_age(equals)
                 continue
             namespaces = _split(equals, lambda bid: bid.payer.namespace).values()
             yield from _merged([self._in_namespace(each) for each in namespaces], lambda bid: self._spent(bid, 2))
 
     def _in_namespace(self, bids: list[Bid]) -> Iterator[Bid]:
         submitters = _split(bids, lambda bid: bid.payer.submitter).values()
-        return _merged([iter(each) for each in submitters], lambda bid: self._spent(bid, 3))
+        return _merged([self._by_age(each) for each in submitters], lambda bid: self._spent(bid, 3))
+
+    def _by_age(self, bids: list[Bid]) -> Iterator[Bid]:
+        heap = sorted((_age(bid), bid) for bid in bids)
+        while heap:
+            bid = heapq.heappop(heap)[1]
+            yield bid
+            if heir := self._heir(bid):
+                heapq.heappush(heap, (_age(heir), heir))
 
     def _spent(self, bid: Bid, parts: int) -> _Rank:
         payer = bid.payer
