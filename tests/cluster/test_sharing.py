@@ -81,7 +81,7 @@ def test_room_is_kept_for_a_large_gang_and_only_what_ends_in_time_backfills(team
 
 def test_a_podgroup_with_no_pods_is_let_in_once_its_queue_is_open(cluster, client, team, queue):
     def status():
-        return cluster.get("Queue", queue)["status"]
+        return {"running": 0, "allocated": {}} | cluster.get("Queue", queue)["status"]
 
     client.create_queue(queue, closed=True)
     team.group("empty", 1, queue=queue)

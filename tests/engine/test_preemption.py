@@ -8,7 +8,7 @@ from drover.engine.cluster import Cluster
 from drover.engine.cycle import schedule
 from drover.model.disruption import Budget
 from drover.model.nodes import Requirement
-from drover.model.pods import HostPort, Life
+from drover.model.pods import HostPort, Life, Phase
 from drover.model.terms import Priority
 from tests.engine.builders import cards, node, pod, put, shape, where
 from tests.engine.office import GRACE, HOUR, Office, queue, quota
@@ -303,3 +303,22 @@ def test_nobody_is_moved_who_would_find_no_room():
     office.submit("b", 5, preemptable=True)
     office.submit("six", 6)
     assert office.evicted() == set()
+
+
+@pytest.mark.parametrize("terms", [{"preemptable": True}, {}], ids=["held", "reserved"])
+def test_room_stays_promised_while_an_agent_has_yet_to_free_an_ended_pods_cards(terms):
+    office = Office(nodes=2)
+    office.submit("other", 8, life=Life(endless=True), **terms)
+    office.wait(HOUR)
+    office.submit("ending", 4, **terms)
+    office.submit("large", 8, priority=10)
+    office.submit("small", 4)
+    (ending,) = office.pods("ending")
+    office.cluster.put_cards(ending.node, cards(ending.node), {card: [ending.uid] for card in ending.cards})
+    office.cluster.put_pod(replace(ending, phase=Phase.FAILED))
+    office.now += 20
+    office.settle()
+    assert office.running() == {"other"}
+    office.cluster.put_cards(ending.node, cards(ending.node), {})
+    office.settle()
+    assert office.running() == {"other", "large"}

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection
 
+from msgspec.structs import replace
+
 from drover.engine.accounts import Accounts, Charge, Payer
 from drover.engine.alarms import Alarms
 from drover.engine.history import History
@@ -16,6 +18,8 @@ from drover.model.terms import Terms
 
 class Books:
     def __init__(self, nodes: NodeTable) -> None:
+        self._nodes = nodes
+        self._undated: set[str] = set()
         self.tree = QueueTree()
         self.tariff = Tariff(nodes)
         self.accounts = Accounts(self.tree)
@@ -47,17 +51,14 @@ class Books:
 
     def enter(self, uid: str, pod: Pod | None, group: Group | None) -> Charge | None:
         """The pod, on its node already, as it now is. Returns the charge that this ends, if any."""
+        self._note_leaving(uid, pod)
         if pod is not None and not pod.holds:
             pod = None
         old, new = self.charges.get(uid), self._charge(pod, group) if pod else None
         if old is not None and not old.payer.protected:
             self._drop_preemptable(old.payer.queue, uid)
-        if pod is not None and pod.terminating:
-            self.leaving[uid] = pod
-        else:
-            self.leaving.pop(uid, None)
-            if pod is not None and new is not None and not (new.payer.protected or pod.reserved):
-                self.preemptable.setdefault(new.payer.queue, {})[uid] = pod
+        if pod is not None and new is not None and not (new.payer.protected or pod.reserved or pod.terminating):
+            self.preemptable.setdefault(new.payer.queue, {})[uid] = pod
         self.ends.set(uid, pod.ticket.end if pod and pod.ticket and not pod.terminating else None)
 
         if new == old:
@@ -75,6 +76,26 @@ class Books:
             counted = old is not None and old.payer == new.payer
             self.history.begin(new.payer, self._weight(new), float("inf") if counted else new.start)
         return old
+
+    def settle(self, now: float) -> None:
+        """Events carry no time, so the cycle that follows dates them."""
+        self.history.settle(now)
+        for uid in self._undated & self.leaving.keys():
+            self.leaving[uid] = replace(self.leaving[uid], gone_by=now)
+        self._undated.clear()
+
+    def _note_leaving(self, uid: str, pod: Pod | None) -> None:
+        """A pod that has ended keeps its cards until its node's agent has seen its processes go."""
+        before = self.leaving.pop(uid, None)
+        if pod is None or not pod.node:
+            return
+        if not pod.finished:
+            if pod.terminating:
+                self.leaving[uid] = pod
+        elif uid in self._nodes.hosts[pod.node].reported:
+            self.leaving[uid] = replace(pod, gone_by=before.gone_by) if before else pod
+            if not (before and before.finished):
+                self._undated.add(uid)
 
     def _charge(self, pod: Pod, group: Group | None) -> Charge | None:
         if ticket := pod.ticket:

@@ -105,8 +105,9 @@ class Cluster:
             self._recharge(self.pods[uid] for uid in (host.pods if host else ()) if uid in self.pods)
             self._start_epoch()
             return
-        before = host.use()
+        before, held = host.use(), set(host.reported)
         self.nodes.set_cards(node, cards, holders, shares or {}, topologies)
+        self._recharge(pod for uid in held ^ host.reported.keys() if (pod := self.pods.get(uid)) and pod.finished)
         after = host.use()
         if any(after.get(card) != load for card, load in before.items()):
             self.line.room_freed(host.row)

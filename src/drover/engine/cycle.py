@@ -10,13 +10,14 @@ _MOST_ROUNDS = 64
 def schedule(cluster: Cluster, now: float = 0.0) -> Plan:
     """The cluster already reflects the plan: placed pods are reserved, and victims are exiting."""
     books, line = cluster.books, cluster.line
+    books.settle(now)
     plan = Plan(expired=[cluster.pods[uid] for uid in books.ends.take_due(now)])
     # A round can help a gang whose turn has passed: by placing a pod that it must be near, or ending a reservation.
     for _ in range(_MOST_ROUNDS):
         Round(cluster, now, plan).run()
         if not line.stirring:
             break
-    books.history.settle(now)
+    books.settle(now)
     line.refreshing = False
     times = line.next_due(now), books.ends.earliest(), now + 1 if line.stirring else None
     plan.wake_at = min((time for time in times if time is not None), default=None)

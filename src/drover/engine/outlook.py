@@ -134,7 +134,8 @@ class _Future:
         for pod in pods:
             if pod.reserved:
                 self._cluster.put_pod(replace(pod, reserved=False))
-            if pod.holds and (end := pod.gone_by if pod.terminating else pod.end) is not None:
+            leaving = self._cluster.books.leaving.get(pod.uid)
+            if (leaving or pod.holds) and (end := leaving.gone_by if leaving else pod.end) is not None:
                 heapq.heappush(self._ends, (end, pod.uid))
 
     def _end(self, uid: str) -> None:
