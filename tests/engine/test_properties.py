@@ -146,6 +146,12 @@ class World:
     def members(self, gang_key):
         return [each for each in self.pods.values() if each.gang == gang_key]
 
+    def is_behind_a_reservation(self, gang_key):
+        """There is one only while an agent has yet to free the cards of a pod that has ended."""
+        behind = self.cluster.gangs[gang_key].reason.code is Code.TURN
+        assert self.cluster.reservations or not behind
+        return behind
+
     def missing(self, gang_key):
         minimum = 1 if gang_key.lone else self.groups[gang_key.name].minimum.pods
         return minimum - sum(each.counts for each in self.members(gang_key))
@@ -168,7 +174,8 @@ def carry_out(world, plan):
 
 def check_nothing_that_fits_waits(world):
     for gang_key in {each.gang for each in world.pods.values() if each.waits}:
-        assert world.cluster.gangs[gang_key].reason
+        if world.is_behind_a_reservation(gang_key):
+            continue
         for wanted, count in Counter(each.shape for each in world.members(gang_key) if each.waits).items():
             room = sum(world.room(name, wanted) for name in world.nodes)
             assert min(room, count) < max(1, world.missing(gang_key))

@@ -104,7 +104,11 @@ def check_no_like_pods_that_fit_wait(world):
     for gang_key in {each.gang for each in world.pods.values() if each.waits}:
         waiting = [each for each in world.members(gang_key) if each.waits]
         count = max(1, world.missing(gang_key))
-        if len({each.shape for each in waiting}) == 1 and len(waiting) >= count:
+        if (
+            len({each.shape for each in waiting}) == 1
+            and len(waiting) >= count
+            and not world.is_behind_a_reservation(gang_key)
+        ):
             rooms = +Counter({name: world.room(name, waiting[0].shape) for name in world.nodes})
             assert not world.could_seat(waiting[:count], rooms), gang_key
 

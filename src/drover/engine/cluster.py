@@ -107,9 +107,11 @@ class Cluster:
             return
         before, held = host.use(), set(host.reported)
         self.nodes.set_cards(node, cards, holders, shares or {}, topologies)
-        self._recharge(pod for uid in held ^ host.reported.keys() if (pod := self.pods.get(uid)) and pod.finished)
+        ended = [pod for uid in held ^ host.reported.keys() if (pod := self.pods.get(uid)) and pod.finished]
+        self._recharge(ended)
         after = host.use()
-        if any(after.get(card) != load for card, load in before.items()):
+        # Under a stand-in, a card that an ended pod gives up looks no freer.
+        if any(pod.uid in held for pod in ended) or any(after.get(card) != load for card, load in before.items()):
             self.line.room_freed(host.row)
         elif after != before:
             self.line.room_taken()
