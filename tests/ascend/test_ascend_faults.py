@@ -88,6 +88,7 @@ def test_five_lost_links_in_a_day_isolate_a_chip_for_two_quiet_days_but_blips_do
     assert [chip.loses_its_link(seconds=5) for _ in range(6)] == [{}] * 6
     assert [chip.loses_its_link() for _ in range(5)] == [{}] * 4 + [{"Repeated81078603": Level.FATAL}]
     assert chip.record.standing[0].withholds
+    assert "81078603 5 times in 24 h" in chip.record.standing[0].message
     assert chip.shows(after=47 * HOUR)
     chip.loses_its_link()
     assert chip.shows(after=47 * HOUR)

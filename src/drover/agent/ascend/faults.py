@@ -4,7 +4,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from drover.agent.ascend.rules import CHIP_LEVELS, ISOLATED, LINK_DOWN, NOT_HANDLED, PRE_SEPARATE, SEPARATE, Rules
+from drover.agent.ascend.rules import (
+    CHIP_LEVELS,
+    ISOLATED,
+    LINK_DOWN,
+    NOT_HANDLED,
+    PRE_SEPARATE,
+    SEPARATE,
+    Frequency,
+    Rules,
+)
 from drover.agent.ascend.symptoms import Sign, Symptoms
 from drover.model.faults import Fault, Level, Scope
 
@@ -90,7 +99,7 @@ class Case:
         if sum(self.now - each.since < rule.window for each in occurrences) < rule.times:
             return None
         remedy = " Uncordon it to release it." if rule.level == ISOLATED else ""
-        message = f"It has reported {name} {rule.times} times in {rule.window.total_seconds() / 3600:g} h.{remedy}"
+        message = f"It has reported {name} {_how_often(rule)}.{remedy}"
         return self._fault(REPEATED + name, rule.level, message, network=code in _NETWORK_CODES and not remedy)
 
     def _occurrences(self, code: int, coded: Sequence[Fault]) -> list[Fault]:
@@ -118,3 +127,9 @@ class Case:
 
     def _since(self, code: str) -> datetime:
         return self.standing[code].since if code in self.standing else self.now
+
+
+def _how_often(rule: Frequency) -> str:
+    seconds = round(rule.window.total_seconds())
+    window = f"{seconds} s" if seconds % 3600 else f"{seconds // 3600} h"
+    return "once" if rule.times == 1 else f"{rule.times} times in {window}"
