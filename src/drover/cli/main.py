@@ -45,6 +45,7 @@ SECTIONS = {
         "top": "Show who holds which cards.",
         "queue": "Share the cluster: quotas, and who may use them.",
         "node": "Show the faults of cards, and take cards out of service.",
+        "simulate": "Replay jobs on a virtual cluster, and compare policies.",
         "data": "Show the data that jobs can mount.",
         "whoami": "Show who you are, and what you may do.",
         "completion": "Set up completion in your shell.",
@@ -58,7 +59,7 @@ SECTIONS = {
     },
 }
 IN_PODS = ("reach", "fetch", "relay", "ranktable")  # Run by the containers that Drover adds to jobs, and not listed.
-EXTRAS = {"cluster": "local", "operator": "server", "scheduler": "server", "extender": "server", "agent": "server"}
+EXTRAS = {"cluster": "local"} | dict.fromkeys(("operator", "scheduler", "extender", "agent", "simulate"), "server")
 _ALIASES = {"ls": "list", "log": "logs", "describe": "get"}
 
 

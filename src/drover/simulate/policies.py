@@ -1,0 +1,21 @@
+"""The policies that can be simulated."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from drover.engine.cluster import Cluster
+from drover.simulate.workload import Job
+
+
+@dataclass(frozen=True)
+class Policy:
+    summary: str
+    engine: Callable[[Sequence[Job]], Cluster] = lambda _: Cluster()
+    """Makes an engine with no nodes yet. Only a baseline that knows the future may look at the jobs."""
+
+
+DEFAULT = "drover"
+
+POLICIES = {
+    DEFAULT: Policy("What the live scheduler runs."),
+}

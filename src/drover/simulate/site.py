@@ -1,0 +1,89 @@
+"""The cluster that a simulation starts from."""
+
+from collections.abc import Callable
+from functools import cache
+
+from msgspec import Struct
+
+from drover.engine.cluster import Cluster
+from drover.engine.weights import CARD
+from drover.model.cards import Card, Demand, Limits
+from drover.model.nodes import CPU, MEMORY, POD_SLOTS, Node
+from drover.model.pods import Shape
+from drover.model.queues import Queue
+from drover.model.topology import Topology
+from drover.simulate.workload import Piece
+
+GPU = "nvidia.com/gpu"
+SHARE = "drover.dev/card"
+CARD_MIB = 16_000  # Where nothing says. A thousandth of it is a whole number.
+UNCAPPED = 100_000
+
+
+class Machine(Struct, frozen=True):
+    node: Node
+    cards: tuple[Card, ...] = ()
+    topologies: tuple[Topology, ...] = ()
+
+
+class Site(Struct, frozen=True, kw_only=True):
+    machines: tuple[Machine, ...]  # Their order breaks ties.
+    queues: tuple[Queue, ...] = ()
+    defragment: bool = False
+
+    @property
+    def cards(self) -> int:
+        """In thousandths."""
+        return CARD * sum(card.healthy for machine in self.machines for card in machine.cards)
+
+    def build(self, cluster: Cluster) -> None:
+        cluster.defragment = self.defragment
+        for machine in self.machines:
+            cluster.put_node(machine.node)
+            cluster.put_cards(machine.node.name, machine.cards, {}, topologies=machine.topologies)
+        for queue in self.queues:
+            cluster.put_queue(queue.name, queue)
+
+    def shaper(self) -> Callable[[Piece], Shape]:
+        """Spells what a pod asks for as the scheduler would be given it here."""
+        sizes = {card.shareable_mib for machine in self.machines for card in machine.cards}
+
+        @cache
+        def shape(piece: Piece) -> Shape:
+            requests = {CPU: piece.cpu, MEMORY: piece.memory, POD_SLOTS: 1}
+            limits = Limits(models=piece.models) if piece.models else None
+            demands: tuple[Demand, ...] = ()
+            if piece.shared:
+                mib = piece.card_mib or (piece.cards * min(sizes) // CARD if len(sizes) == 1 else 0)
+                percent = 0 if mib else -(-piece.cards // 10)
+                demands = (
+                    Demand("main", GPU, 1, memory_mib=mib, memory_percent=percent, limits=limits, names=(SHARE,)),
+                )
+                requests[SHARE] = 1
+            elif piece.cards:
+                demands = (Demand("main", GPU, piece.cards // CARD, limits=limits),)
+                requests[GPU] = piece.cards // CARD
+            return Shape(requests=tuple(sorted(item for item in requests.items() if item[1])), demands=demands)
+
+        return shape
+
+
+def make_machine(name: str, cards: int, model: str, *, cpu: int, memory: int, card_mib: int = CARD_MIB) -> Machine:
+    """Neither its pods nor a card's tenants are capped."""
+    allocatable = {CPU: cpu, MEMORY: memory, POD_SLOTS: UNCAPPED} | ({GPU: cards, SHARE: UNCAPPED} if cards else {})
+    return Machine(
+        Node(name=name, allocatable=allocatable, card_resources=(GPU,) if cards else ()),
+        tuple(
+            Card(
+                id=f"{index}@{name}",
+                index=index,
+                vendor="nvidia",
+                model=model,
+                product=model,
+                resource=GPU,
+                memory_mib=card_mib,
+                tenants=UNCAPPED,
+            )
+            for index in range(cards)
+        ),
+    )
