@@ -7,7 +7,7 @@ from drover.engine.cycle import schedule
 from drover.model.gangs import GangKey, Group, Quorum
 from drover.model.pods import Life, Pod
 from drover.simulate.policies import Policy
-from drover.simulate.record import Fate, Progress, Record, Sample, stint_of
+from drover.simulate.record import Fate, Progress, Record, Sample, Tally, stint_of
 from drover.simulate.site import Site
 from drover.simulate.workload import Job
 
@@ -18,7 +18,7 @@ def fill(site: Site, jobs: Sequence[Job], policy: Policy, progress: Progress = l
     """It measures packing alone, so queues, priorities and limits play no part. There is a sample for each job."""
     cluster, shape, record = policy.engine(jobs), site.shaper(), Record(site.cards)
     site.build(cluster)
-    offered = held = 0
+    tally, offered = Tally(site), 0
     for number, job in enumerate(jobs):
         group = str(number) if len(job.pods) > 1 else ""
         pods = [
@@ -36,10 +36,12 @@ def fill(site: Site, jobs: Sequence[Job], policy: Policy, progress: Progress = l
         if not placements:
             _withdraw(cluster, pods)
         offered += job.cards
-        held += job.cards if placements else 0
+        sizes = {pod.uid: piece.cards for pod, piece in zip(pods, job.pods, strict=True)}
+        for placement in placements:
+            tally.add(placement.pod.node, sizes[placement.pod.uid])
         record.fates.append(Fate(job, 0.0 if placements else None))
         record.stints += (stint_of(job.name, placement, 0) for placement in placements)
-        record.samples.append(Sample(offered, held))
+        record.samples.append(Sample(offered, tally.held, tally.scattered))
         progress(1)
     return record
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from drover.engine.cluster import Cluster
+from drover.simulate.doors import Door, Easy, Fifo
 from drover.simulate.workload import Job
 
 
@@ -12,10 +13,14 @@ class Policy:
     summary: str
     engine: Callable[[Sequence[Job]], Cluster] = lambda _: Cluster()
     """Makes an engine with no nodes yet. Only a baseline that knows the future may look at the jobs."""
+    door: type[Door] | None = None
+    """Keeps the line itself, so that the engine only places."""
 
 
 DEFAULT = "drover"
 
 POLICIES = {
     DEFAULT: Policy("What the live scheduler runs."),
+    "fifo": Policy("Strictly first in, first out.", door=Fifo),
+    "easy": Policy("First in, first out, with backfill by declared limits.", door=Easy),
 }

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from drover.engine.transaction import Placement
+from drover.model.disruption import Ground
+from drover.simulate.site import Site
 from drover.simulate.workload import Job
 
 Progress = Callable[[int], None]
@@ -30,6 +32,12 @@ class Fate:
     job: Job
     start: float | None = None  # Of its first attempt.
     reason: str = ""  # Why it never started.
+    queue: str = ""
+    waited: float = 0  # In all: before its first attempt, and after each preemption.
+    ran: float = 0
+    lost: float = 0  # Of the time that it ran, what it had to do again.
+    preemptions: list[Ground] = field(default_factory=list)
+    timed_out: bool = False
 
 
 class Sample(NamedTuple):
@@ -37,7 +45,8 @@ class Sample(NamedTuple):
 
     at: float
     held: int
-    wanted: int = 0
+    scattered: int  # Free, but on nodes that are in use.
+    wanted: int = 0  # By jobs that wait.
 
 
 @dataclass(slots=True)
@@ -46,6 +55,21 @@ class Record:
     fates: list[Fate] = field(default_factory=list)  # In the order of the jobs.
     stints: list[Stint] = field(default_factory=list)
     samples: list[Sample] = field(default_factory=list)
+
+
+class Tally:
+    """Counts cards, in thousandths, apart from the engine."""
+
+    def __init__(self, site: Site) -> None:
+        self.held = self.scattered = 0
+        self._sizes = {machine.node.name: machine.size for machine in site.machines}
+        self._held: dict[str, int] = {}
+
+    def add(self, node: str, cards: int) -> None:
+        size, before = self._sizes.get(node, 0), self._held.get(node, 0)
+        self._held[node] = after = before + cards
+        self.held += cards
+        self.scattered += (after and max(0, size - after)) - (before and max(0, size - before))
 
 
 def stint_of(job: str, placement: Placement, start: float) -> Stint:

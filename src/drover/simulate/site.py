@@ -25,6 +25,13 @@ class Machine(Struct, frozen=True):
     cards: tuple[Card, ...] = ()
     topologies: tuple[Topology, ...] = ()
 
+    @property
+    def size(self) -> int:
+        """Its cards, in thousandths."""
+        if self.cards:
+            return CARD * sum(card.healthy for card in self.cards)
+        return CARD * sum(self.node.allocatable.get(pool, 0) for pool in self.node.card_resources)
+
 
 class Site(Struct, frozen=True, kw_only=True):
     machines: tuple[Machine, ...]  # Their order breaks ties.
@@ -34,7 +41,7 @@ class Site(Struct, frozen=True, kw_only=True):
     @property
     def cards(self) -> int:
         """In thousandths."""
-        return CARD * sum(card.healthy for machine in self.machines for card in machine.cards)
+        return sum(machine.size for machine in self.machines)
 
     def build(self, cluster: Cluster) -> None:
         cluster.defragment = self.defragment

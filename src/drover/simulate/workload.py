@@ -5,6 +5,8 @@ import math
 from msgspec import Struct
 
 from drover.engine.weights import CARD
+from drover.model.gangs import Group
+from drover.model.pods import Pod
 from drover.model.terms import NO_TERMS, Terms
 
 
@@ -22,6 +24,13 @@ class Piece(Struct, frozen=True, kw_only=True, cache_hash=True):
         return bool(self.card_mib) or 0 < self.cards < CARD
 
 
+class Found(Struct, frozen=True, omit_defaults=True):
+    """A gang as a snapshot has it, running or waiting."""
+
+    pods: tuple[Pod, ...]
+    group: Group | None = None
+
+
 class Job(Struct, frozen=True, kw_only=True):
     name: str  # Need not be unique.
     pods: tuple[Piece, ...]  # A gang.
@@ -30,6 +39,7 @@ class Job(Struct, frozen=True, kw_only=True):
     terms: Terms = NO_TERMS
     priority: int = 0
     overrun: float = 0  # How long it goes on when told to stop at its time limit.
+    found: Found | None = None  # Its pieces then give only its size.
 
     @property
     def cards(self) -> int:
