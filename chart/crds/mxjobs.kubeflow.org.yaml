@@ -81,7 +81,7 @@ spec:
                       enum: [Never, OnFailure, Always, ExitCode]
                     label: {type: string}
                   required: [template]
-                description: 'To train: Scheduler (one), Server, Worker. To tune: TunerTracker, TunerServer, Tuner.'
+                description: 'To train: Scheduler (one), Server, Worker, Evaluator. To tune: TunerTracker, TunerServer, Tuner.'
               jobMode:
                 type: string
                 enum: [MXTrain, MXTune]

@@ -112,6 +112,13 @@ def test_tf_config_with_dynamic_workers():
     assert json.loads(made.env("train-ps-1")["TF_CONFIG"])["cluster"]["ps"] == servers[1:]
 
 
+def test_an_mxnet_evaluator_is_no_part_of_the_store():
+    made = Made(job("MXJob", Scheduler=role(), Server=role(), Worker=role(), Evaluator=role()))
+    assert made.env("train-evaluator-0") == {"DROVER_ATTEMPT": "1"}
+    assert made.env("train-worker-0")["DMLC_NUM_WORKER"] == "1"
+    assert "evaluator" not in made.env("train-worker-0")["MX_CONFIG"]
+
+
 def test_mxnet():
     made = Made(job("MXJob", Scheduler=role(), Server=role(replicas=2), Worker=role()))
     env = made.env("train-worker-0")

@@ -3,6 +3,8 @@
 import contextlib
 import dataclasses
 import os
+import re
+import shlex
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -16,11 +18,16 @@ from drover.sdk import InvalidSpec, JobSpec, RoleSpec
 _FLAG_OF = {"models": "model", "roles": "role", "secrets": "secret", "pull_secrets": "pull-secret", "labels": "label"}
 _FLAG_OF |= {"annotations": "annotation", "resources": "resource"}
 _ROLE_KEYS: dict[str, Callable[[str], object]] = {
-    **dict.fromkeys(("image", "command", "cpu", "memory", "gpu-memory"), str),
+    **dict.fromkeys(("image", "command", "cpu", "memory", "gpu-memory", "restart", "post-start", "pre-stop"), str),
+    **dict.fromkeys(("exec", "args"), shlex.split),
+    "env": lambda text: dict([text.split("=", 1)]),
     **dict.fromkeys(("replicas", "npus", "gpu-compute"), int),
     "gpus": float,
     "model": lambda text: [text],
 }
+_LAST_KEY = re.compile(r",(command|exec|args|env|post-start|pre-stop)=")  # Their values may hold commas.
+_FIELD_OF_KEY = {"model": "models", "exec": "command"}
+_MUST = {"env": "be NAME=VALUE", "exec": "close its quotes", "args": "close its quotes"}
 _FIELDS = {each.name for each in dataclasses.fields(JobSpec)}
 
 
@@ -42,10 +49,10 @@ def _listed(ctx: click.Context, param: click.Parameter, items: Sequence[str]) ->
 def _roles(ctx: click.Context, param: click.Parameter, items: Sequence[str]) -> dict[str, RoleSpec]:
     roles: dict[str, RoleSpec] = {}
     for item in items:
-        settings, has_command, command = item.partition(",command=")
+        settings, *last = _LAST_KEY.split(item, maxsplit=1)
         head, *rest = settings.split(",")
         name, has_count, count = head.strip().lower().partition("=")
-        pairs = [("replicas", count)] * bool(has_count) + [("command", command)] * bool(has_command)
+        pairs = [("replicas", count)] * bool(has_count) + ([(last[0], last[1])] if last else [])
         pairs += [(key.strip().replace("_", "-"), value) for key, _, value in (each.partition("=") for each in rest)]
         roles[name] = RoleSpec(**dict(map(_role_field, pairs))).over(roles.get(name, RoleSpec()))
     return roles
@@ -57,9 +64,9 @@ def _role_field(pair: tuple[str, str]) -> tuple[str, Any]:
         hint = suggestion(key, _ROLE_KEYS) or f"A role has {', '.join(_ROLE_KEYS)}."
         raise click.BadParameter(f"{key[:40]!r} is not a setting of a role. {hint}")
     try:
-        return "models" if key == "model" else key.replace("-", "_"), _ROLE_KEYS[key](value)
+        return _FIELD_OF_KEY.get(key, key.replace("-", "_")), _ROLE_KEYS[key](value)
     except ValueError:
-        raise click.BadParameter(f"{key} is {value[:40]!r}, but must be a number.") from None
+        raise click.BadParameter(f"{key} is {value[:40]!r}, but must {_MUST.get(key, 'be a number')}.") from None
 
 
 def _many(*names: str, read: Callable[..., object] = _listed, **options: Any) -> Callable[[F], F]:

@@ -17,6 +17,7 @@ from drover.objects.resources import Resource
 from drover.objects.schema import InvalidField
 
 SCHEDULER, SERVER, WORKER = "Scheduler", "Server", "Worker"
+EVALUATOR = "Evaluator"  # Drover's own: it runs beside the others, and joins no key-value store.
 TRACKER, TUNER_SERVER, TUNER = "TunerTracker", "TunerServer", "Tuner"
 
 
@@ -28,7 +29,7 @@ class MXSpec(CommonSpec, kw_only=True):
     mx_replica_specs: Annotated[
         dict[str, MXReplicaSpec],
         msgspec.Meta(
-            description="To train: Scheduler (one), Server, Worker. To tune: TunerTracker, TunerServer, Tuner."
+            description="To train: Scheduler (one), Server, Worker, Evaluator. To tune: TunerTracker, TunerServer, Tuner."
         ),
     ]
     job_mode: Literal["MXTrain", "MXTune"] = "MXTrain"
@@ -41,7 +42,7 @@ class MXJob(KubeflowKind[MXSpec]):
     resource = Resource("kubeflow.org", "v1", "mxjobs", "MXJob")
     spec_type = MXSpec
     replicas_field = "mxReplicaSpecs"
-    role_names = (SCHEDULER, SERVER, WORKER, TRACKER, TUNER_SERVER, TUNER)
+    role_names = (SCHEDULER, SERVER, WORKER, EVALUATOR, TRACKER, TUNER_SERVER, TUNER)
     single_roles = (SCHEDULER,)
     container = "mxnet"
     port_name = "mxjob-port"
@@ -57,7 +58,8 @@ class MXJob(KubeflowKind[MXSpec]):
 
     def refine(self, spec: MXSpec, role: Role) -> Role:
         """The Scheduler exits 0 even when the workers have crashed, so their word counts for more than its."""
-        return replace(role, vetoes=role.name in (SERVER, WORKER), serves=role.name in (TRACKER, TUNER_SERVER))
+        vetoes, serves = role.name in (SERVER, WORKER), role.name in (TRACKER, TUNER_SERVER)
+        return replace(role, vetoes=vetoes, serves=serves, rejoins=role.name == EVALUATOR)
 
     def goals(self, spec: MXSpec, roles: Roles) -> tuple[Goal, ...]:
         """Workers that have all succeeded leave nothing to wait for, even if the Scheduler never notices."""
@@ -70,7 +72,9 @@ class MXJob(KubeflowKind[MXSpec]):
         return replica.role == SERVER
 
     def introduce(self, job: Job[MXSpec], replica: Replica, pod: Json, site: Site) -> None:
-        roles = {name.lower(): role for name, role in job.roles.items()}
+        if replica.role == EVALUATOR:
+            return
+        roles = {name.lower(): role for name, role in job.roles.items() if name != EVALUATOR}
         cluster = {
             name: [{"url": self.host(job, each), "port": self.port(role)} for each in role.members()]
             for name, role in roles.items()

@@ -33,7 +33,7 @@ class Data(NamedTuple):
 
 
 def read(job: Job[object]) -> list[Data]:
-    return [_read_item(item) for item in annotations.items(job, DATA)]
+    return [read_item(item) for item in annotations.items(job, DATA)]
 
 
 def check(job: Job[object]) -> None:
@@ -58,7 +58,7 @@ def mount_all(job: Job[object], pod: Json) -> None:
         podspec.add_mount(podspec.all_containers(pod), name, str(each.path), **each.options)
 
 
-def _read_item(item: str) -> Data:
+def read_item(item: str) -> Data:
     kind, *fields = item.split(":")
     if kind not in _FORMS:
         hint = suggestion(kind, _FORMS) or f"Write {', '.join(_FORMS.values())}, with :ro after it if need be."

@@ -11,12 +11,14 @@ import msgspec
 
 from drover.errors import InvalidInput
 from drover.kinds.templates import MOST_REPLICAS
+from drover.model.job import RestartPolicy
 from drover.objects.duration import read_duration
 from drover.objects.quantity import parse
 from drover.objects.schema import MOST_INT32, InvalidField, Path
 from drover.sdk.building.spec import Duration, JobSpec, RoleSpec
 
-LONGEST_NAME = 63
+LONGEST_NAME = 63  # Of a sweep, whose name is a label.
+LONGEST_JOB_NAME = 65
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]*[a-z0-9])?")
 _RANGES = {
     "workers": (1, MOST_REPLICAS),
@@ -47,8 +49,8 @@ def check_spec(spec: JobSpec) -> None:
         raise InvalidSpec(("roles",), "must map each role's name to a RoleSpec")
     for name, role in spec.roles.items():
         _check_fields(role, ("roles", str(name)))
-    if spec.name is not None and (len(spec.name) > LONGEST_NAME or not _NAME.fullmatch(spec.name)):
-        hint = f"Use up to {LONGEST_NAME} lower-case letters, digits and dashes, such as {tidy_name(spec.name)}."
+    if spec.name is not None and (len(spec.name) > LONGEST_JOB_NAME or not _NAME.fullmatch(spec.name)):
+        hint = f"Use up to {LONGEST_JOB_NAME} lower-case letters, digits and dashes, such as {tidy_name(spec.name)}."
         raise InvalidSpec(("name",), f"is {spec.name[:80]!r}, which Kubernetes does not take as a name", hint)
     if spec.code is not None and not isinstance(spec.code, str | os.PathLike):
         raise InvalidSpec(("code",), "must be a path or an address")
@@ -77,7 +79,11 @@ def _check_fields(spec: JobSpec | RoleSpec, within: Path) -> None:
             _check_type(path, value, _types()[name])
         if name in _RANGES and not _RANGES[name][0] <= value <= _RANGES[name][1]:
             raise InvalidSpec(path, "is {}, but must be from {} to {:,}".format(value, *_RANGES[name]))
-        if name in ("image", "command") and not (value.strip() if isinstance(value, str) else value):
+        if name == "restart" and value not in list(RestartPolicy):
+            raise InvalidSpec(path, f"is {value[:40]!r}, but must be one of {', '.join(RestartPolicy)}")
+        if name in ("image", "command", "post_start", "pre_stop") and not (
+            value.strip() if isinstance(value, str) else value
+        ):
             raise InvalidSpec(path, "is empty")
     for variable in spec.env:
         if not variable or "=" in variable or not (variable.isascii() and variable.isprintable()):

@@ -54,6 +54,12 @@ class Draft(ABC):
     def resize(self, role: str, replicas: int) -> None: ...
 
     @abstractmethod
+    def remove_role(self, role: str) -> None: ...
+
+    @abstractmethod
+    def set_restart(self, role: str, policy: str) -> None: ...
+
+    @abstractmethod
     def set_line(self, queue: str | None, priority: str | None) -> None: ...
 
     @abstractmethod
@@ -83,6 +89,14 @@ class _Kubeflow(Draft):
             if policies.get("schedulingPolicy", {}).get("minAvailable") == sum(map(self.count, self.roles())):
                 del policies["schedulingPolicy"]["minAvailable"]  # It meant all of them, which is the default.
         self.roles()[role]["replicas"] = replicas
+
+    def remove_role(self, role: str) -> None:
+        self.resize(role, 0)
+        for name in [name for name in self._written() if name.lower() == role]:
+            del self._written()[name]
+
+    def set_restart(self, role: str, policy: str) -> None:
+        self.roles()[role]["restartPolicy"] = policy
 
     def set_line(self, queue: str | None, priority: str | None) -> None:
         given = {key: value for key, value in (("queue", queue), ("priorityClass", priority)) if value is not None}
@@ -138,6 +152,13 @@ class _Volcano(Draft):
             if owner.get("minAvailable") == everyone:
                 del owner["minAvailable"]  # It meant all of them, which is the default.
         task["replicas"] = replicas
+
+    def remove_role(self, role: str) -> None:
+        self.resize(role, 0)
+        self.spec["tasks"].remove(self.roles()[role])
+
+    def set_restart(self, role: str, policy: str) -> None:
+        self.roles()[role]["template"]["spec"]["restartPolicy"] = policy
 
     def set_line(self, queue: str | None, priority: str | None) -> None:
         given = (("queue", queue), ("priorityClassName", priority))

@@ -75,6 +75,9 @@ def _write(draft: Draft, spec: JobSpec, *, is_new: bool) -> None:
         write_replica(role["template"], draft.main(name), own.get(name, RoleSpec()).over(RoleSpec(**said)), path)
         write_shared(role["template"], draft.main(name), spec)
     write_attachments(draft, spec)
+    for name, said_of_role in own.items():
+        if said_of_role.restart is not None and name in draft.roles():
+            draft.set_restart(name, said_of_role.restart)
     write_folders(draft, spec, is_new=is_new)
     write_launch(draft, spec.replace(roles=own), workers, before)
 
@@ -95,6 +98,8 @@ def _size(draft: Draft, workers: int | None, own: dict[str, RoleSpec], *, is_new
     for name, role in own.items():
         if role.replicas is not None:
             draft.resize(name, role.replicas)
+        if is_new and role.replicas == 0 and len(draft.roles()) > 1:
+            draft.remove_role(name)
 
 
 def _end_with_workers(draft: Draft) -> None:

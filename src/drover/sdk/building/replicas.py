@@ -24,6 +24,12 @@ def write_replica(template: Json, main: Json, said: RoleSpec, path: Path) -> Non
         main["image"] = said.image.strip()
     if said.command is not None:
         set_command(main, words_of(said.command))
+    if said.args:
+        main["args"] = words_of(said.args)
+    for hook, command in (("postStart", said.post_start), ("preStop", said.pre_stop)):
+        if command is not None:  # The kubelet expands nothing in these.
+            words = ["sh", "-c", command] if isinstance(command, str) else list(command)
+            main.setdefault("lifecycle", {})[hook] = {"exec": {"command": words}}
     set_env(main, said.env)
     write_cards(main, said, path)
     amounts = {"cpu": said.cpu, "memory": said.memory, **said.resources}

@@ -70,6 +70,10 @@ class RoleSpec(_Replica):
     """How one role differs from what the job says for all."""
 
     replicas: int | None = None
+    restart: str | None = None  # Its restart policy, such as `OnFailure` or `Never`. The job's `retries` is the limit.
+    args: Sequence[str] = ()  # After the command, or else after the image's entry point.
+    post_start: str | Sequence[str] | None = None  # Commands that the kubelet runs in the container.
+    pre_stop: str | Sequence[str] | None = None
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
