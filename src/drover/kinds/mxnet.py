@@ -29,7 +29,8 @@ class MXSpec(CommonSpec, kw_only=True):
     mx_replica_specs: Annotated[
         dict[str, MXReplicaSpec],
         msgspec.Meta(
-            description="To train: Scheduler (one), Server, Worker, Evaluator. To tune: TunerTracker, TunerServer, Tuner."
+            description="To train: Scheduler (one), Server, Worker, Evaluator. "
+            "To tune: TunerTracker, TunerServer, Tuner."
         ),
     ]
     job_mode: Literal["MXTrain", "MXTune"] = "MXTrain"
