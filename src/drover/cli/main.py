@@ -34,6 +34,7 @@ SECTIONS = {
         "prune": "Delete jobs that ended a while ago.",
     },
     "Hands on": {
+        "console": "Serve the web console on this machine.",
         "dev": "Open a shell or Jupyter on a card or a share.",
         "exec": "Run a command in a replica.",
         "attach": "Open a shell in a replica.",
@@ -60,6 +61,7 @@ SECTIONS = {
 }
 IN_PODS = ("reach", "fetch", "relay", "ranktable")  # Run by the containers that Drover adds to jobs, and not listed.
 EXTRAS = {"cluster": "local"} | dict.fromkeys(("operator", "scheduler", "extender", "agent", "simulate"), "server")
+EXTRAS["console"] = "console"
 _ALIASES = {"ls": "list", "log": "logs", "describe": "get"}
 
 
@@ -100,7 +102,7 @@ class _Commands(click.Group):
             from drover.objects.schema import suggestion
 
             ctx.fail(f"No such command {name!r}. {suggestion(name, names)}".rstrip())
-        if name in EXTRAS and CLUSTER in ctx.meta and not ctx.resilient_parsing:
+        if name in EXTRAS and name != "console" and CLUSTER in ctx.meta and not ctx.resilient_parsing:
             ctx.fail(f"`drover {name}` takes no flag before its name.")
         return super().resolve_command(ctx, [name, *args[1:]])
 

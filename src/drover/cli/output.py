@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime
 
 import click
 import msgspec
@@ -10,10 +9,13 @@ import yaml
 
 from drover.errors import DroverError
 from drover.sdk import JobInfo
+from drover.sdk.words import cards_asked as cards_asked
+from drover.sdk.words import memory as memory
+from drover.sdk.words import portion as portion
+from drover.sdk.words import span as span
 
 _COLOURS = {"Succeeded": "green", "Running": "cyan", "Failed": "red", "Pending": "yellow", "Restarting": "yellow"}
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f]")
-_UNITS = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
 
 output_option = click.option("-o", "--output", type=click.Choice(["json", "yaml"]), help="Print data, not a table.")
 
@@ -71,36 +73,6 @@ def state(name: str) -> str:
     return click.style(str(name), fg=_COLOURS.get(name))
 
 
-def memory(mib: int) -> str:
-    return f"{mib / 1024:.1f}".removesuffix(".0") + "Gi" if mib >= 1024 else f"{mib}Mi"
-
-
-def portion(memory_mib: int, compute: int) -> str:
-    """Of a share: `4Gi`, or `4Gi+30%` if its compute is limited."""
-    return memory(memory_mib) + (f"+{compute}%" if compute else "")
-
-
-def cards_asked(job: JobInfo) -> str:
-    """`8`, or `2x4Gi` for shares."""
-    if job.share is None:
-        return str(job.cards)
-    size = f"{job.share.memory_percent}%" if job.share.memory_percent else memory(job.share.memory_mib)
-    return f"{job.cards}x{size}" + (f"+{job.share.compute}%" if job.share.compute else "")
-
-
 def headline(job: JobInfo) -> str:
     reason = f" ({plain(job.reason)})" if job.reason and job.reason != job.state else ""
     return f"{state(job.state)}{reason}: {plain(job.message)}"
-
-
-def span(start: datetime | None, end: datetime | None = None) -> str:
-    """Such as `45s` or `3h20m`; up to now if there is no end."""
-    if start is None:
-        return ""
-    left = max(int(((end or datetime.now(UTC)) - start).total_seconds()), 0)
-    parts: list[str] = []
-    for unit, seconds in _UNITS:
-        count, left = divmod(left, seconds)
-        if count or parts:
-            parts.append(f"{count}{unit}" if count else "")
-    return "".join(parts[:2]) or "0s"

@@ -46,12 +46,14 @@ class Credentials:
     def __init__(self, config: Config) -> None:
         self._cluster, self._user = config.cluster, config.user
         self._current: Credential | None = None
+        self._token = config.user.token  # Its owner may put a renewed one there.
         self._renewing = asyncio.Lock()
         self._tls: tuple[tuple[bytes, bytes], ssl.SSLContext] | None = None
 
     async def current(self) -> Credential:
         async with self._renewing:
-            if self._current is None or time.time() >= self._current.expires:
+            if self._current is None or time.time() >= self._current.expires or self._token != self._user.token:
+                self._token = self._user.token
                 self._current = await self._obtain()
             return self._current
 

@@ -20,8 +20,10 @@ def release() -> str:
     return f"{system['ID']}{system.get('VERSION_ID', '')}-{platform.machine()}"
 
 
-def unpack(package: str, programs: Sequence[str], folder: Path, report: Callable[[str], None]) -> None:
-    """Put `programs` in `folder/bin`, with the libraries that the system lacks for them."""
+def unpack(
+    package: str, programs: Sequence[str], folder: Path, report: Callable[[str], None], *, also: Sequence[str] = ()
+) -> None:
+    """Put `programs` in `folder/bin`, with the libraries that the system lacks for them, and `also` these packages."""
     report(f"Downloading {package} from this system's package archive, once for all clusters")
     state, root = folder / "apt", folder / "root"
     apt = _private_apt(state)
@@ -29,7 +31,7 @@ def unpack(package: str, programs: Sequence[str], folder: Path, report: Callable
     update = subprocess.run([*apt, "update"], capture_output=True, text=True, check=False)
     plan = _run([*apt, "install", "--simulate", "--no-install-recommends", package], state, package, update)
     missing = [line.split()[1] for line in plan.splitlines() if line.startswith("Inst lib")]
-    _run([*apt, "download", package, *missing], state, package, update)
+    _run([*apt, "download", package, *also, *missing], state, package, update)
     for archive in state.glob("*.deb"):
         _run(["dpkg-deb", "--extract", str(archive), str(root)], state, package, update)
     shutil.rmtree(state)

@@ -1,0 +1,87 @@
+"""Puts the console together, and serves it."""
+
+import contextlib
+import importlib
+import pkgutil
+import socket
+from collections.abc import AsyncIterator, Callable
+from pathlib import Path
+
+import uvicorn
+from fastapi import FastAPI
+from nicegui import app, ui
+from starlette.responses import PlainTextResponse
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from drover.console import pages
+from drover.console.guard import Guard
+from drover.console.sessions import Sessions
+from drover.console.settings import Settings
+from drover.console.signin import SignIn
+from drover.errors import Misconfigured
+
+_STATIC = Path(__file__).parent / "static"
+_RECONNECT_SECONDS = 20.0
+
+
+def listen(address: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((address, port), family=socket.AF_INET6 if ":" in address else socket.AF_INET)
+    except OSError as error:
+        raise Misconfigured(
+            f"Cannot listen on {address}, port {port}: {error.strerror}.", "Pass another port."
+        ) from None
+
+
+def serve(settings: Settings, listener: socket.socket, on_ready: Callable[[SignIn], object]) -> None:
+    """Until SIGINT or SIGTERM. NiceGUI is one to a process, so this is too."""
+    sessions = Sessions(settings.session_seconds)
+    sign_in = SignIn(settings, sessions)
+
+    @contextlib.asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        on_ready(sign_in)
+        yield
+        await sessions.close()
+
+    routes = [
+        Route("/readyz", lambda _: PlainTextResponse("ok\n")),
+        Mount("/static", StaticFiles(directory=_STATIC)),
+        *sign_in.routes(),
+    ]
+    site = FastAPI(routes=routes, lifespan=lifespan, openapi_url=None)
+    _add_pages(site, settings)
+    # No access log: the addresses of sign-ins carry keys and codes.
+    config = uvicorn.Config(
+        Guard(site, settings, sessions),
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,
+        ws_per_message_deflate=False,
+        timeout_graceful_shutdown=2,
+    )
+    uvicorn.Server(config).run([listener])
+
+
+def _add_pages(site: FastAPI, settings: Settings) -> None:
+    app.state.settings = settings
+    app.config.socket_io_js_transports = ["websocket"]
+    for field in (ui.input, ui.number, ui.select, ui.textarea):
+        field.default_props("outlined dense")
+    ui.select.default_props("options-dense")
+    ui.button.default_props("no-caps unelevated")
+    for module in pkgutil.iter_modules(pages.__path__):
+        importlib.import_module(f"{pages.__name__}.{module.name}")
+    ui.run_with(
+        site,
+        title="Drover",
+        favicon=_STATIC / "logo.svg",
+        language="en-US",
+        tailwind=False,
+        binding_refresh_interval=None,
+        reconnect_timeout=_RECONNECT_SECONDS,
+        message_history_length=50,
+        show_welcome_message=False,
+    )
