@@ -1,12 +1,15 @@
 """What each queue holds, and the bounds on that."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from msgspec import Struct
 
 from drover.engine.queues import QueueTree
 from drover.model.queues import Amounts
+
+_MOST_CACHED = 4096
+_Key = TypeVar("_Key")
 
 
 class Payer(NamedTuple):
@@ -35,13 +38,18 @@ class Charge(Struct, frozen=True, gc=False):
 
 
 class Accounts:
+    """Like charges are counted up, and posted together when a total is next read."""
+
     def __init__(self, tree: QueueTree) -> None:
         self._tree = tree
         self._by_payer: dict[Payer, dict[str, int]] = {}
         self._totals: dict[Account, dict[str, int]] = {}
         self._bounds: dict[Payer, dict[Account, Amounts]] = {}
+        self._unposted: dict[tuple[Payer, int], tuple[Amounts, int]] = {}
 
     def held(self, account: Account) -> Amounts:
+        if self._unposted:
+            self._post_all()
         return self._totals.get(account, {})
 
     def bounds(self, payer: Payer) -> Mapping[Account, Amounts]:
@@ -55,35 +63,40 @@ class Accounts:
             if queue.deserved and payer.protected:
                 bounds[Account(queue.name, protected=True)] = queue.deserved
             bounds[Account(queue.name)] = queue.capability
-        if payer in self._by_payer:
-            self._bounds[payer] = bounds
+        if len(self._bounds) >= _MOST_CACHED:
+            self._bounds.clear()
+        self._bounds[payer] = bounds
         return bounds
 
     def add(self, charge: Charge, sign: int = 1) -> None:
-        payer = charge.payer
-        own = self._by_payer.setdefault(payer, {})
-        _add(own, charge.amounts, sign)
-        self._post(payer, charge.amounts, sign)
-        if not own:
-            del self._by_payer[payer], self._bounds[payer]
+        key = charge.payer, id(charge.amounts)
+        amounts, count = self._unposted.pop(key, (charge.amounts, 0))
+        if count + sign:
+            self._unposted[key] = amounts, count + sign
+        if len(self._unposted) >= _MOST_CACHED:
+            self._post_all()
 
     def regroup(self) -> None:
         """The queues have changed."""
         self._totals, self._bounds = {}, {}
         for payer, amounts in self._by_payer.items():
-            self._post(payer, amounts, 1)
+            for account in self.bounds(payer):
+                _add(self._totals, account, amounts, 1)
 
-    def _post(self, payer: Payer, amounts: Amounts, sign: int) -> None:
-        for account in self.bounds(payer):
-            total = self._totals.setdefault(account, {})
-            _add(total, amounts, sign)
-            if not total:
-                del self._totals[account]
+    def _post_all(self) -> None:
+        for (payer, _), (amounts, count) in self._unposted.items():
+            _add(self._by_payer, payer, amounts, count)
+            for account in self.bounds(payer):
+                _add(self._totals, account, amounts, count)
+        self._unposted.clear()
 
 
-def _add(total: dict[str, int], amounts: Amounts, sign: int) -> None:
+def _add(totals: dict[_Key, dict[str, int]], owner: _Key, amounts: Amounts, times: int) -> None:
+    total = totals.setdefault(owner, {})
     for key, amount in amounts.items():
-        if after := total.get(key, 0) + sign * amount:
+        if after := total.get(key, 0) + times * amount:
             total[key] = after
         else:
             total.pop(key, None)
+    if not total:
+        del totals[owner]
