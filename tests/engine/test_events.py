@@ -59,7 +59,8 @@ def test_reasons_are_refreshed_only_after_room_changes_hands(full):
     full.remove_pod("cpu-only")
     assert schedule(full, 200).wake_at == 200 + REFRESH_SECONDS
     refreshed = schedule(full, 200 + REFRESH_SECONDS)
-    assert (list(why(refreshed)), refreshed.wake_at) == (["p"], None)
+    assert list(why(refreshed)) == ["p"]
+    assert schedule(full, refreshed.wake_at).wake_at is None
 
 
 def test_a_claim_that_binds_starts_its_pod():

@@ -11,7 +11,7 @@ from drover.engine.books import Books
 from drover.engine.cohorts import Cohorts
 from drover.engine.gangs import Gang
 from drover.engine.host import Holders, Shares
-from drover.engine.line import Change, Line
+from drover.engine.line import REFRESH_SECONDS, UNEXPLAINED_REFRESH_SECONDS, Change, Departure, Line, Victims
 from drover.engine.nodes import NodeTable
 from drover.engine.promises import Hold, Reservation, stand_in
 from drover.engine.ranking import Ranking
@@ -34,11 +34,13 @@ _Value = TypeVar("_Value")
 
 
 class Cluster:
-    def __init__(self, *, defragment: bool = False) -> None:
+    def __init__(self, *, defragment: bool = False, explains: bool = True) -> None:
+        """Unless it `explains`, every gang that waits is given the same empty reason, which is much quicker."""
         self.defragment = defragment
+        self.explains = explains
         self.nodes = NodeTable()
         self.ranking = Ranking(self.nodes)
-        self.line = Line(self.nodes)
+        self.line = Line(self.nodes, REFRESH_SECONDS if explains else UNEXPLAINED_REFRESH_SECONDS)
         self.cohorts = Cohorts(self.nodes.census)
         self.storage = Storage()
         self.books = Books(self.nodes)
@@ -50,6 +52,7 @@ class Cluster:
         self.holds: dict[GangKey, Hold] = {}
         self.reservations: dict[GangKey, Reservation] = {}
         self.epoch = 0  # Rises whenever nodes, cards or queues change.
+        self.ever_fitting: dict[object, bool] = {}  # By the likeness of an ask, for this epoch.
         self._arrivals = count()
 
     def put_node(self, node: Node) -> None:
@@ -81,8 +84,9 @@ class Cluster:
 
     def put_budget(self, namespace: str, name: str, budget: Budget | None) -> None:
         budgets = self.budgets.pop(namespace, {})
-        if _set(budgets, name, budget) and self.books.preemptable:
-            self.line.wake_awaiting(Change.VICTIMS)
+        if _set(budgets, name, budget):
+            for queue in self.books.preemptable:
+                self._wake_preemptors(queue)
         if budgets:
             self.budgets[namespace] = budgets
 
@@ -218,6 +222,7 @@ class Cluster:
 
     def _start_epoch(self) -> None:
         self.epoch += 1
+        self.ever_fitting.clear()
         self.books.tariff.forget()
         self.line.wake_all()
 
@@ -233,7 +238,13 @@ class Cluster:
             for account in books.accounts.bounds(ended.payer):
                 self.line.wake_awaiting(account)
         if books.is_preemptable(uid) and not was_preemptable:
-            self.line.wake_awaiting(Change.VICTIMS)
+            self._wake_preemptors(books.charges[uid].payer.queue)
+        if pod is None or (pod.finished and uid not in books.leaving):
+            self.line.wake_awaiting(Departure(uid))
+
+    def _wake_preemptors(self, queue: str) -> None:
+        for each in self.books.tree.chain(queue):
+            self.line.wake_awaiting(Victims(each.name))
 
     def _update_nodes(self, old: Pod | None, new: Pod | None) -> None:
         census = self.nodes.census

@@ -5,6 +5,7 @@ from drover.engine.plan import Plan
 from drover.engine.round import Round
 
 _MOST_ROUNDS = 64
+_MOST_FRUITLESS_ROUNDS = 6  # Reservations bear on one another, and nothing proves that they always settle.
 
 
 def schedule(cluster: Cluster, now: float = 0.0) -> Plan:
@@ -13,8 +14,11 @@ def schedule(cluster: Cluster, now: float = 0.0) -> Plan:
     books.settle(now)
     plan = Plan(expired=[cluster.pods[uid] for uid in books.ends.take_due(now)])
     # A round can help a gang whose turn has passed: by placing a pod that it must be near, or ending a reservation.
+    fruitless = 0
     for _ in range(_MOST_ROUNDS):
-        Round(cluster, now, plan).run()
+        before = len(plan.placements), len(plan.preemptions)
+        Round(cluster, now, plan, settling=fruitless >= _MOST_FRUITLESS_ROUNDS).run()
+        fruitless = fruitless + 1 if before == (len(plan.placements), len(plan.preemptions)) else 0
         if not line.stirring:
             break
     books.settle(now)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from drover.engine.accounts import Account
 from drover.engine.admission import is_bounded
 from drover.engine.asks import choose, smallest_first
 from drover.engine.bids import Bid
@@ -14,6 +15,7 @@ from drover.engine.clearing import Clearing, Unit
 from drover.engine.cluster import Cluster
 from drover.engine.distance import is_out_of_reach
 from drover.engine.eligibility import Mask
+from drover.engine.members import is_peculiar
 from drover.engine.nodes import NodeTable
 from drover.engine.quota import Kept
 from drover.engine.rights import Rights
@@ -22,6 +24,7 @@ from drover.engine.vacating import Vacating
 from drover.engine.victims import exposed, permitted, safe_until, units_of
 from drover.model.pods import Pod
 
+_MOST_CACHED = 1024
 PATIENCE = 6 * 3600.0
 """Work with no limit is waited for until it has run this long, or half as long as the gang has waited."""
 
@@ -34,8 +37,19 @@ class Forecast:
     review_at: float | None
 
 
-def can_ever_fit(nodes: NodeTable, bid: Bid) -> bool:
+def can_ever_fit(cluster: Cluster, bid: Bid) -> bool:
     """By size, node rules and network, on empty nodes."""
+    known, ask = cluster.ever_fitting, bid.ask
+    if is_peculiar(ask.gang, ask.missing):
+        return _can_ever_fit(cluster.nodes, bid)
+    if (fits := known.get(likeness := ask.likeness)) is None:
+        if len(known) >= _MOST_CACHED:
+            known.clear()
+        fits = known[likeness] = _can_ever_fit(cluster.nodes, bid)
+    return fits
+
+
+def _can_ever_fit(nodes: NodeTable, bid: Bid) -> bool:
     ever, ask = Supply(nodes, emptied=True), bid.ask
     pods = choose(smallest_first(ask.ready), ask.missing, ever.room) if len(ask.ready) > len(bid.needed) else None
     need = Counter(pod.shape for pod in pods or bid.needed)
@@ -51,17 +65,23 @@ def reach(nodes: NodeTable, bid: Bid) -> Mask:
     return mask
 
 
-def forecast(cluster: Cluster, bid: Bid, kept: Kept) -> Forecast | None:
-    """None if work that has no end stands in its way wherever it might go."""
+def forecast(cluster: Cluster, bid: Bid, kept: Kept, full: Account | None) -> Forecast | None:
+    """None if work that has no end stands in its way wherever it might go. `full` is the account that stops it."""
+    found = _forecast(cluster, bid, kept, _charged_to(cluster, full)) if full else None
+    return found or _forecast(cluster, bid, kept, _in_the_way(cluster, bid))
+
+
+def _forecast(cluster: Cluster, bid: Bid, kept: Kept, pods: Iterable[Pod]) -> Forecast | None:
     now = bid.now
     with Clearing(cluster, now) as clearing:
         rights = Rights(cluster.books, bid)
         evictable = _evictable(cluster, bid, rights)
-        counted = {pod.uid for unit in evictable for each in (unit, *unit.entails) for pod in each.pods}
+        counted = {pod.uid for unit in evictable for pod in unit.pods} | cluster.books.leaving.keys()
+        running = (pod for pod in pods if pod.uid not in counted and pod.holds and pod.gang != bid.key)
         ending = [
             Unit((pod,), (max(now, pod.end or math.inf),), 1 + _cards(cluster, pod))
-            for pod in _in_the_way(cluster, bid)
-            if pod.uid not in counted and not _is_endless(pod, bid)
+            for pod in running
+            if not _is_endless(pod, bid)
         ]
         may_evict, waited = permitted(clearing, rights), set(ending)
         vacating = Vacating(clearing, bid, kept, lambda unit: unit in waited or may_evict(unit))
@@ -89,14 +109,18 @@ def _evictable(cluster: Cluster, bid: Bid, rights: Rights) -> list[Unit]:
 
 
 def _in_the_way(cluster: Cluster, bid: Bid) -> Iterable[Pod]:
-    nodes, books = cluster.nodes, cluster.books
+    nodes = cluster.nodes
     rows = np.zeros_like(nodes.present)
     for shape in {pod.shape for pod in bid.needed}:
         rows |= Supply(nodes, emptied=True).room_by_node(shape) > 0
     if bid.ask.tied or is_bounded(cluster, bid):
         rows = nodes.present
-    pods = (pod for row in np.flatnonzero(rows) for pod in nodes.rows[row].pods.values())
-    return [pod for pod in pods if pod.holds and pod.uid not in books.leaving and pod.gang != bid.key]
+    return [pod for row in np.flatnonzero(rows) for pod in nodes.rows[row].pods.values()]
+
+
+def _charged_to(cluster: Cluster, account: Account) -> list[Pod]:
+    bounds = cluster.books.accounts.bounds
+    return [cluster.pods[uid] for uid, charge in cluster.books.charges.items() if account in bounds(charge.payer)]
 
 
 def _cards(cluster: Cluster, pod: Pod) -> int:

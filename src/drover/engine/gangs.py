@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from drover.model.gangs import GangKey, Group, Quorum
 from drover.model.pods import Pod
@@ -17,10 +18,19 @@ class Cohort:
     wait: tuple[Reason | None, bool] = (None, False)
 
 
+class Foresight(NamedTuple):
+    """The outcome of a forecast that led to no reservation."""
+
+    basis: object
+    review_at: float | None  # None if it has not been relied on since.
+    made: float
+    foreseeable: bool
+
+
 class Gang:
     """A PodGroup's gang exists while it or any member does; a lone pod's, only while the pod waits."""
 
-    __slots__ = ("arrival", "cohort", "group", "key", "place", "pods", "wait")
+    __slots__ = ("arrival", "cohort", "foresight", "group", "key", "place", "pods", "wait")
 
     def __init__(self, key: GangKey, arrival: int) -> None:
         self.key = key
@@ -28,6 +38,7 @@ class Gang:
         self.group: Group | None = None
         self.pods: dict[str, Pod] = {}
         self.cohort: Cohort | None = None
+        self.foresight: Foresight | None = None
         self.place = 0.0, arrival  # In its cohort.
         self.wait: tuple[Reason | None, bool] = None, False
 

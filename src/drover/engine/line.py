@@ -16,15 +16,15 @@ from drover.model.pods import Shape
 
 REFRESH_SECONDS = 10.0
 """All are woken this long after room has changed hands, since their reasons and forecasts age. At rest, none is."""
+UNEXPLAINED_REFRESH_SECONDS = 600.0
+"""Where nobody reads reasons, only a rare change of entitlements is left for that to catch."""
 
 
 class Change(Enum):
     STORAGE = auto()  # Of any claim or volume.
     FREED = auto()  # Any room, however little.
     TAKEN = auto()
-    VICTIMS = auto()  # There is more that may be preempted.
-    UNRESERVED = auto()  # A reservation has ended, so another gang may have one.
-    RESEATED = auto()  # A reservation has moved.
+    UNRESERVED = auto()  # Room that was reserved no longer is.
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,12 +34,27 @@ class File:
     queue: str
 
 
-Awaited = Shape | Selector | Account | File | Change
+@dataclass(frozen=True, slots=True)
+class Victims:
+    """There is more under that queue that may be preempted."""
+
+    queue: str
+
+
+@dataclass(frozen=True, slots=True)
+class Departure:
+    """That pod gives its room up."""
+
+    uid: str
+
+
+Awaited = Shape | Selector | Account | File | Victims | Departure | Change
 """Room for a pod of that shape, a selected pod's coming or going, or a fall in that account."""
 
 
 class Line:
-    def __init__(self, nodes: NodeTable) -> None:
+    def __init__(self, nodes: NodeTable, refresh_seconds: float) -> None:
+        self._refresh_seconds = refresh_seconds
         self._nodes = nodes
         self._awake: set[GangKey] = set()
         self._parked: dict[GangKey, frozenset[Awaited]] = {}
@@ -58,7 +73,7 @@ class Line:
     def next_due(self, now: float) -> float | None:
         """When someone is next to be woken, though nothing more happens."""
         if self._outdated and self._refresh_at is None:
-            self._refresh_at = now + REFRESH_SECONDS
+            self._refresh_at = now + self._refresh_seconds
         return min((time for time in (self._alarms.earliest(), self._refresh_at) if time is not None), default=None)
 
     def take_awake(self, now: float) -> set[GangKey]:

@@ -109,6 +109,7 @@ class _Future:
     def __init__(self, cluster: Cluster, now: float) -> None:
         self._cluster = cluster
         self._now = now
+        cluster.explains = False
         self._ends: list[tuple[float, str]] = []
         self._expect(list(cluster.pods.values()))
 

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 from drover.engine.accounts import Account
+from drover.engine.admission import Refusal
 from drover.engine.bids import Bid
 from drover.engine.cluster import Cluster
 from drover.engine.holds import awaited_until
-from drover.engine.line import Awaited, Change, File
+from drover.engine.line import Awaited, Change, Departure, File, Victims
 from drover.engine.preemption import Prospect
-from drover.engine.waits import Wait
-from drover.model.reasons import Code
+from drover.model.queues import MODEL_PREFIX, ROOT
 
 _NO_PROSPECT = Prospect()
 
@@ -19,23 +19,22 @@ class Setback:
     """What its turn showed."""
 
     placed: float = float("inf")  # How many pods the plan had placed by then.
+    refusal: Refusal = None
+    hopeless: bool = False
     prospect: Prospect = _NO_PROSPECT
     stalled: bool = False  # It had none, behind the head of a strict queue.
 
 
-def park(cluster: Cluster, bid: Bid, wait: Wait, setback: Setback) -> None:
+def park(cluster: Cluster, bid: Bid, setback: Setback) -> None:
     ask, key = bid.ask, bid.key
     awaited: set[Awaited] = set()
-    times = [setback.prospect.retry_at]
+    times = [setback.prospect.retry_at, ask.gang.foresight and ask.gang.foresight.review_at]
     if any(pod.claims for pod in ask.gang.pods.values()):
         awaited.add(Change.STORAGE)
-    for shape in {pod.shape for pod in ask.ready}:
-        if not wait.hopeless:
-            awaited.add(shape.untied)
-        if shape.ties:
-            awaited.update(term.pods for term in shape.ties.required())
-    if ask.ready and not wait.hopeless:
-        awaited |= _of_the_line(cluster, bid, wait, setback)
+    for ties in {pod.shape.ties for pod in ask.ready if pod.shape.ties}:
+        awaited.update(term.pods for term in ties.required())
+    if ask.ready and not setback.hopeless:
+        awaited |= _of_others(cluster, bid, setback)
     if ask.fragments_only:
         awaited.add(Change.TAKEN)
         times.append(bid.patient_until)
@@ -43,24 +42,23 @@ def park(cluster: Cluster, bid: Bid, wait: Wait, setback: Setback) -> None:
         awaited.add(Change.FREED)
         times += awaited_until(cluster, hold, bid.now).values()
     if reservation := cluster.reservations.get(key):
-        awaited.add(Change.FREED)
+        awaited.update(Departure(pod.uid) for pod in reservation.leavers)
         times.append(reservation.review_at)
     cluster.line.park(key, awaited, min((time for time in times if time and time > bid.now), default=None))
 
 
-def _of_the_line(cluster: Cluster, bid: Bid, wait: Wait, setback: Setback) -> set[Awaited]:
-    """What other gangs' doings can change for it, besides freeing room for one of its pods."""
-    awaited: set[Awaited] = {Change.UNRESERVED}
-    if wait.excess:
-        awaited.add(wait.excess.account)
-    if wait.reason.code is Code.TURN:
-        awaited.update((Change.RESEATED, *cluster.books.accounts.bounds(bid.payer)))
+def _of_others(cluster: Cluster, bid: Bid, setback: Setback) -> set[Awaited]:
+    """What other gangs can do for it."""
+    refusal = setback.refusal
+    awaited: set[Awaited] = {refusal.account} if refusal else set()
+    if not refusal or refusal.guaranteed or refusal.key.startswith(MODEL_PREFIX):
+        awaited.update((Change.UNRESERVED, *(pod.shape.untied for pod in bid.ask.ready)))
     if bid.queue.strict:
         awaited.add(File(bid.queue.name))
     if setback.prospect.hopeful:
         awaited.add(Change.FREED)
     if bid.preempts and bid.ask.missing.pods:
-        awaited.add(Change.VICTIMS)
+        awaited.add(Victims(refusal.account.queue if refusal else ROOT))
         if cluster.books.preemptable:  # A queue that holds less may come within its entitlement.
             awaited.update(Account(queue.name) for queue in bid.chain[:-1])
     return awaited

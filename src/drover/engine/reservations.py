@@ -3,40 +3,61 @@
 There is one reservation for each set of nodes that gangs compete for, and one for each account that is full.
 """
 
+import math
 from collections.abc import Mapping
 
 from msgspec.structs import replace
 
 from drover.engine.admission import Refusal, admit
-from drover.engine.bids import Bid
+from drover.engine.bids import Bid, read_bid
 from drover.engine.cluster import Cluster
-from drover.engine.forecast import can_ever_fit, forecast, reach
+from drover.engine.forecast import forecast, reach
+from drover.engine.gangs import Foresight
 from drover.engine.keeping import Keeper
+from drover.engine.line import Awaited, Change
 from drover.engine.precedence import can_yield, ends_in_time, outranks
 from drover.engine.promises import Reservation
 from drover.engine.quota import Kept
 from drover.engine.transaction import Transaction
 from drover.model.gangs import GangKey
+from drover.model.pods import Pod
+from drover.model.terms import Ticket
 
 _MOST_FORECASTS = 32  # In one round.
-_SECONDS_A_POD = 1e-4  # A forecast costs in proportion to the pods, so it is trusted for longer where they are many.
+_TRUSTED_SECONDS = 300.0  # A forecast is, while all that it waits for are still there.
+_SECONDS_A_POD = 1e-4  # And for this long in any case, since it costs in proportion to the pods.
 
 
 class Reservations:
-    """For one round, in which every holder has a bid."""
+    """For one round."""
 
-    def __init__(self, cluster: Cluster, bids: Mapping[GangKey, Bid]) -> None:
+    def __init__(self, cluster: Cluster, bids: Mapping[GangKey, Bid], now: float) -> None:
         self._cluster = cluster
         self._book = cluster.reservations
         self._bids = bids
+        self._now = now
         self._keeper = Keeper(cluster)
+        self._absent: dict[GangKey, Bid] = {}  # Of holders that have no turn.
+        self._outranks: dict[tuple[object, GangKey], bool] = {}
         self._confirmed: set[GangKey] = set()  # Holders that have had their turn.
         self._forecasts = 0
-        self.ended = self.moved = False
+        self.eased: set[Awaited] = set()
+        """What those wait for whom an ended or changed reservation may help."""
+        self.recalled: set[GangKey] = set()
+        """Rivals, which must have turns in one round for it to be seen who is first."""
 
     def binding(self, bid: Bid) -> list[Reservation]:
-        others = (each for key, each in self._book.items() if key != bid.key)
-        return [each for each in others if not outranks(self._cluster, bid, self._bids[each.gang])]
+        if not self._book:
+            return []
+        accounts = self._cluster.books.accounts.bounds(bid.payer)
+        bearing = (each for each in self._book.values() if each.seats or not each.accounts.isdisjoint(accounts))
+        return [each for each in bearing if each.gang != bid.key and not self.outranks(bid, self._holder(each))]
+
+    def outranks(self, bid: Bid, holder: Bid) -> bool:
+        key = bid.key, holder.key
+        if key not in self._outranks:
+            self._outranks[key] = outranks(self._cluster, bid, holder)
+        return self._outranks[key]
 
     def enforce(self, reservations: list[Reservation]) -> Kept:
         return self._keeper.enforce(reservations)
@@ -48,16 +69,17 @@ class Reservations:
         if isinstance(outcome, Transaction) or not binding:
             return outcome
         standing = [each for each in binding if not ends_in_time(bid, each)]
-        lenders = [each for each in standing if can_yield(self._cluster, bid, self._bids[each.gang], each)]
+        lenders = [each for each in standing if can_yield(self._cluster, bid, self._holder(each), each)]
         if len(standing) == len(binding) and not lenders:
             return outcome
-        marks = {*bid.ticket.yields_to, *(self._bids[each.gang].mark for each in lenders)}
+        marks = {*bid.ticket.yields_to, *(self._holder(each).mark for each in lenders)}
         ticket = replace(bid.ticket, yields_to=tuple(sorted(marks)))
-        outcome = admit(self._cluster, bid, self.enforce([each for each in standing if each not in lenders]), ticket)
-        if isinstance(outcome, Transaction):
-            for each in lenders:
-                each.firm = True
-        return outcome
+        return admit(self._cluster, bid, self.enforce([each for each in standing if each not in lenders]), ticket)
+
+    def note_borrowing(self, ticket: Ticket | None) -> None:
+        """A reservation whose room has been lent must still be there to call it back."""
+        for each in self._book.values() if ticket and ticket.yields_to else ():
+            each.firm |= ticket is not None and self._holder(each).mark in ticket.yields_to
 
     def in_the_way(self, bid: Bid) -> list[Reservation]:
         """Those that alone keep it from starting."""
@@ -73,34 +95,37 @@ class Reservations:
         return isinstance(outcome, Transaction)
 
     def claim(self, bid: Bid, refusal: Refusal) -> bool:
-        """For a gang that cannot start. False if it is known that waiting will not bring it its room."""
-        cluster, own = self._cluster, self._book.get(bid.key)
+        """For a gang that cannot start, but could on empty nodes. False if work without an end is in its way."""
+        cluster, gang, own = self._cluster, bid.ask.gang, self._book.get(bid.key)
         self._confirmed.add(bid.key)
-        if (refusal and refusal.final) or not can_ever_fit(cluster.nodes, bid):
-            self.end(bid.key)
-            return False
         on_quota = refusal if refusal and not refusal.guaranteed else None
-        rivals = self._rivals(bid, on_quota)
-        wins = (own and (own.seats or on_quota)) or all(self._displaces(bid, each) for each in rivals)
+        rivals = [] if own and (own.seats or on_quota) else self._rivals(bid, on_quota)
+        wins = self._displaces(bid, rivals)
         for each in () if wins else rivals:
             each.contested = True
         if not (wins or own or bid.queue.strict) or (not own and self._forecasts >= _MOST_FORECASTS):
             return True
 
-        basis = bid.ask.likeness, cluster.epoch, bool(wins), on_quota and on_quota.account
-        if own and own.basis == basis and bid.now - own.made <= _SECONDS_A_POD * len(cluster.pods):
+        basis = bid.ask.likeness, cluster.epoch, wins, on_quota and on_quota.account
+        unripe = own is not None and own.basis == basis and self._now < (own.review_at or math.inf)
+        if own and unripe and (until := self._trusted_until(own.made, own.leavers)):
+            own.review_at = min(own.review_at or until, until) if own.made < self._now else own.review_at
             return True
-        displaced = rivals if wins and not (own and (own.seats or on_quota)) else []
-        self._forecasts += 1
-        found = forecast(cluster, bid, self.enforce([each for each in self.binding(bid) if each not in displaced]))
-        if found is None:
-            self.end(bid.key)
-            return False
-        if not (wins or own):
-            return True
+        if (known := gang.foresight) and known.basis == basis and (until := self._trusted_until(known.made)):
+            gang.foresight = known._replace(review_at=until if known.made < self._now else None)
+            return known.foreseeable
 
+        displaced = rivals if wins else []
+        self._forecasts += 1
+        kept = self.enforce([each for each in self.binding(bid) if each not in displaced])
+        found = forecast(cluster, bid, kept, on_quota.account if on_quota else None)
+        if found is None or not (wins or own):
+            gang.foresight = Foresight(basis, None, self._now, found is not None)
+            self.end(bid.key)
+            return found is not None
+        gang.foresight = None
         for each in displaced:
-            del self._book[each.gang]
+            self.end(each.gang)
         bounded = (account for account, bounds in cluster.books.accounts.bounds(bid.payer).items() if bounds)
         self._book[bid.key] = new = Reservation(
             gang=bid.key,
@@ -111,15 +136,33 @@ class Reservations:
             leavers=found.leavers,
             review_at=found.review_at,
             basis=basis,
-            made=bid.now,
+            made=self._now,
             firm=bool(own and own.firm),
             contested=bool(displaced or (own and own.contested)),
         )
-        self.moved |= bool(displaced) or (own is not None and _outline(own) != _outline(new))
+        if own and _outline(own) != _outline(new):
+            self.ease(own)
         return True
 
     def end(self, key: GangKey) -> None:
-        self.ended |= self._book.pop(key, None) is not None
+        if ended := self._book.pop(key, None):
+            self.ease(ended)
+
+    def ease(self, reservation: Reservation) -> None:
+        self.eased |= reservation.accounts | ({Change.UNRESERVED} if reservation.seats else set())
+
+    def _holder(self, reservation: Reservation) -> Bid:
+        key = reservation.gang
+        if key not in self._bids and key not in self._absent:
+            self._absent[key] = read_bid(self._cluster, self._cluster.gangs[key], self._now)
+        return self._bids.get(key) or self._absent[key]
+
+    def _trusted_until(self, made: float, leavers: tuple[Pod, ...] = ()) -> float | None:
+        """None if a forecast that was made then must be made again."""
+        pods, now = self._cluster.pods, self._now
+        staying = all((known := pods.get(pod.uid)) and known.holds for pod in leavers)
+        until = made + (_TRUSTED_SECONDS if staying else _SECONDS_A_POD * len(pods))
+        return until if now < until or now == made else None
 
     def _rivals(self, bid: Bid, on_quota: Refusal) -> list[Reservation]:
         """One that it outranks is no rival: both may stand."""
@@ -131,9 +174,14 @@ class Reservations:
         hosts, wanted = self._cluster.nodes.hosts, reach(self._cluster.nodes, bid)
         return [each for each in others if any(s.node in hosts and wanted[hosts[s.node].row] for s in each.seats)]
 
-    def _displaces(self, bid: Bid, reservation: Reservation) -> bool:
-        earlier = not (reservation.firm or reservation.gang in self._confirmed)
-        return earlier and not outranks(self._cluster, self._bids[reservation.gang], bid)
+    def _displaces(self, bid: Bid, rivals: list[Reservation]) -> bool:
+        """It does if its turn has come before all of theirs, and none has kept anyone waiting."""
+        if any(each.firm or each.gang in self._confirmed or self.outranks(self._holder(each), bid) for each in rivals):
+            return False
+        holders = {each.gang for each in rivals}
+        if not holders <= self._bids.keys():
+            self.recalled |= {bid.key, *holders}
+        return holders <= self._bids.keys()
 
 
 def _outline(reservation: Reservation) -> object:

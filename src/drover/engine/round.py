@@ -1,21 +1,21 @@
 """Gives each gang that is awake one turn."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 from drover.engine import holds
 from drover.engine.admission import Refusal, admit
-from drover.engine.bids import Bid, read_bid
+from drover.engine.bids import Bid
 from drover.engine.cluster import Cluster
 from drover.engine.entitlement import beyond_deserved
-from drover.engine.gangs import Gang
-from drover.engine.line import Change, File
+from drover.engine.forecast import can_ever_fit
 from drover.engine.parking import Setback, park
 from drover.engine.plan import Plan
-from drover.engine.precedence import outranks
-from drover.engine.preemption import Prospect, move_aside, preempt
+from drover.engine.preemption import move_aside, preempt
 from drover.engine.promises import Hold
+from drover.engine.quota import Excess
 from drover.engine.reservations import Reservations
+from drover.engine.roll import Roll
 from drover.engine.transaction import Transaction
 from drover.engine.turns import in_turn
 from drover.engine.waits import Waits
@@ -24,22 +24,29 @@ from drover.model.gangs import GangKey
 
 
 class Round:
-    def __init__(self, cluster: Cluster, now: float, plan: Plan) -> None:
+    def __init__(self, cluster: Cluster, now: float, plan: Plan, *, settling: bool = False) -> None:
+        """A `settling` round wakes nobody merely to compete for reservations."""
+        self._settling = settling
         self._cluster = cluster
         self._now = now
         self._plan = plan
-        self._bids: dict[GangKey, Bid] = {}  # Of those that still wait for something.
-        self._reservations = Reservations(cluster, self._bids)
+        self._roll = Roll(cluster, now, plan)
+        self._bids = self._roll.bids
+        self._reservations = Reservations(cluster, self._bids, now)
         self._setbacks: dict[GangKey, Setback] = {}
         self._refused: dict[object, Setback] = {}  # By likeness. Room only shrinks, so a refusal stands.
         self._stalled: set[str] = set()  # Strict queues.
         self._released: list[Hold] = []
-        self._followers: list[Gang] = []  # Woken, but not first in their cohorts.
-        self._heirs: dict[GangKey, Gang] = {}  # By the gang that has just left a cohort, its new first.
 
     def run(self) -> None:
         # 1. Take the gangs that something has happened to, or that freed room may help.
         self._gather()
+        if self._bids:
+            self._give_turns()
+        # 6. Say why the rest wait, with the numbers that the plan leaves, and park them until something can help.
+        self._park()
+
+    def _give_turns(self) -> None:
         # 2. Those that have room already go first: the partly bound, preemptors, and holders whose time has come.
         rest = [bid for bid in list(self._bids.values()) if bid.ask.ready and bid.ask.missing.pods]
         rest = [bid for bid in sorted(rest, key=_urgency) if not self._keep_promise(bid, rest)]
@@ -53,73 +60,28 @@ class Round:
         # 5. If allowed, running gangs move into gaps that nobody wants, to clear room in one piece.
         if self._cluster.defragment and self._cluster.books.preemptable:
             self._defragment()
-        # 6. Say why the rest wait, with the numbers that the plan leaves, and park them until something can help.
-        self._park()
 
     def _gather(self) -> None:
         cluster, reservations = self._cluster, self._reservations
-        self._read(cluster.line.take_awake(self._now))
-        promised = [*cluster.holds, *cluster.reservations]
-        if self._bids or any(key not in cluster.gangs or not cluster.gangs[key].reason for key in promised):
-            for key in cluster.reservations.keys() & cluster.gangs.keys() - self._bids.keys():
-                cluster.line.wake(key)
-            self._read(cluster.line.take_awake(self._now))
-        for key in promised:
+        self._roll.call()
+        for key in [*cluster.holds, *cluster.reservations]:
             bid, gang = self._bids.get(key), cluster.gangs.get(key)
             if (bid and not (bid.ask.ready and bid.ask.missing.pods)) or not (bid or (gang and gang.reason)):
                 self._release(key)
                 reservations.end(key)
+        for key, own in list(cluster.reservations.items()):
+            if (bid := self._bids.get(key)) and reservations.fits(bid, reservations.binding(bid)):
+                # Whoever is next for a reservation must have it before smaller gangs take what is left.
+                reservations.ease(own)
+                if not own.firm:
+                    reservations.end(key)
+        if reservations.eased:
+            self._wake_eased()
+            self._roll.call()
 
-        holders = [self._bids[key] for key in cluster.reservations if key in self._bids]
-        ripe = [bid for bid in holders if reservations.fits(bid, reservations.binding(bid))]
-        for bid in ripe:
-            if not cluster.reservations[bid.key].firm:
-                reservations.end(bid.key)
-        if ripe or reservations.ended:
-            # Whoever is next for a reservation must have it before smaller gangs take what is left.
-            cluster.line.wake_awaiting(Change.UNRESERVED)
-            self._read(cluster.line.take_awake(self._now))
-            reservations.ended = False
-
-    def _read(self, keys: Iterable[GangKey]) -> None:
-        cluster, line = self._cluster, self._cluster.line
-        gangs = [cluster.gangs[key] for key in keys]
-        for gang in gangs:
-            if gang.reason:
-                self._plan.retried.add(gang.key)
-            self._plan.reasons.pop(gang.key, None)
-            gang.wait = None, False
-            if heir := cluster.cohorts.refile(
-                gang, alone=gang.key in cluster.holds or gang.key in cluster.reservations
-            ):
-                line.wake(heir.key)
-        for gang in gangs:
-            if gang.cohort and gang.cohort.members[0] is not gang and gang.key not in self._bids:
-                self._followers.append(gang)
-            elif (bid := self._bid(gang)) and bid.queue.strict:
-                line.wake_awaiting(File(bid.queue.name))
-        if line.stirring:
-            self._read(line.take_awake(self._now))
-
-    def _bid(self, gang: Gang) -> Bid | None:
-        bid = read_bid(self._cluster, gang, self._now)
-        if not (bid.ask.ready or bid.ask.obstacle):
-            return None
-        self._bids[gang.key] = bid
-        return bid
-
-    def _step_out(self, bid: Bid) -> None:
-        """Of its cohort."""
-        if heir := self._cluster.cohorts.leave(bid.ask.gang):
-            self._heirs[bid.key] = heir
-
-    def _heir(self, bid: Bid) -> Bid | None:
-        gang = self._heirs.pop(bid.key, None)
-        if gang is None or gang.key in self._bids:
-            return None
-        self._cluster.line.drop(gang.key)
-        self._plan.reasons.pop(gang.key, None)
-        return heir if (heir := self._bid(gang)) and heir.ask.ready else None
+    def _wake_eased(self) -> None:
+        while self._reservations.eased:
+            self._cluster.line.wake_awaiting(self._reservations.eased.pop())
 
     def _keep_promise(self, bid: Bid, others: list[Bid]) -> bool:
         """Returns whether that was its turn."""
@@ -139,7 +101,7 @@ class Round:
                 self._hold(bid, again)
                 return True
         elif (own := cluster.reservations.get(bid.key)) and own.firm:
-            if any(outranks(cluster, other, bid) for other in others if other is not bid):
+            if any(reservations.outranks(other, bid) for other in others if other is not bid):
                 return False
             if isinstance(outcome := reservations.admit(bid), Transaction):
                 self._start(bid, outcome)
@@ -148,12 +110,12 @@ class Round:
 
     def _owners_first(self, bids: list[Bid]) -> Iterator[Bid]:
         books, borrowers = self._cluster.books, []
-        for bid in in_turn(books, bids, self._now, self._heir):
+        for bid in in_turn(books, bids, self._now, self._roll.heir):
             if bid.preemptable and not bid.queue.strict and beyond_deserved(books, bid.chain, bid.need):
                 borrowers.append(bid)
             else:
                 yield bid
-        yield from in_turn(books, borrowers, self._now, self._heir)
+        yield from in_turn(books, borrowers, self._now, self._roll.heir)
 
     def _take_turn(self, bid: Bid) -> None:
         cluster, reservations = self._cluster, self._reservations
@@ -175,35 +137,38 @@ class Round:
     def _press(self, bid: Bid, refusal: Refusal) -> Setback | None:
         """For a gang that does not fit as things are. None if room is now being made for it."""
         cluster, reservations = self._cluster, self._reservations
-        placed = len(self._plan.placements)
+        setback = Setback(placed=len(self._plan.placements), refusal=refusal)
+        if (refusal and refusal.final) or not can_ever_fit(cluster, bid):
+            reservations.end(bid.key)
+            return replace(setback, hopeless=True)
         if bid.ask.fragments_only:
-            return Setback(placed=placed)
+            return setback
         ahead = reservations.in_the_way(bid)
         for each in ahead:
             each.firm = True
-        kept = reservations.enforce(reservations.binding(bid))
-        found = Prospect() if refusal and refusal.final else preempt(cluster, bid, kept)
+        found = preempt(cluster, bid, reservations.enforce(reservations.binding(bid)))
         if isinstance(found, Preemption):
             self._hold(bid, found)
             return None
         foreseeable = (bool(ahead) and bid.key not in cluster.reservations) or reservations.claim(bid, refusal)
         if bid.key in cluster.reservations:
-            self._step_out(bid)
+            self._roll.step_out(bid)
         if foreseeable and bid.queue.strict:
             self._stalled.add(bid.queue.name)
-        return Setback(placed=placed, prospect=found)
+        return replace(setback, prospect=found)
 
     def _start(self, bid: Bid, transaction: Transaction) -> None:
-        self._step_out(bid)
+        self._roll.step_out(bid)
+        self._reservations.note_borrowing(transaction.ticket)
         placements = transaction.commit()
         self._plan.placements += placements
         self._reservations.end(bid.key)
         del self._bids[bid.key]
         if len(placements) < len(bid.ask.ready) or bid.ask.obstacle:
-            self._bids[bid.key] = read_bid(self._cluster, bid.ask.gang, self._now)
+            self._roll.read(bid.ask.gang)
 
     def _hold(self, bid: Bid, preemption: Preemption) -> None:
-        self._step_out(bid)
+        self._roll.step_out(bid)
         holds.begin_hold(self._cluster, bid, preemption)
         self._plan.preemptions.append(preemption)
         self._reservations.end(bid.key)
@@ -217,9 +182,11 @@ class Round:
         key = bid.key
         while bid.ask.ready and isinstance(outcome := self._reservations.admit(bid), Transaction):
             placed = {placement.pod.uid for placement in outcome.placements}
+            self._reservations.note_borrowing(outcome.ticket)
             self._plan.placements += outcome.commit()
             bid = bid.asking(replace(bid.ask, ready=[pod for pod in bid.ask.ready if pod.uid not in placed]))
-        self._bids[key], self._setbacks[key] = bid, Setback(placed=len(self._plan.placements))
+        refusal = outcome if isinstance(outcome, Excess) else None
+        self._bids[key], self._setbacks[key] = bid, Setback(placed=len(self._plan.placements), refusal=refusal)
         if not (bid.ask.ready or bid.ask.obstacle):
             del self._bids[key]
 
@@ -230,11 +197,9 @@ class Round:
             bid = self._bids.get(key)
             if cluster.holds:
                 return
-            if (
-                bid
-                and bid.ask.missing.pods
-                and not (setback.stalled or bid.ask.fragments_only or bid.likeness in tried)
-            ):
+            if bid is None or setback.stalled or setback.hopeless or bid.ask.fragments_only:
+                continue
+            if bid.ask.missing.pods and bid.likeness not in tried:
                 tried.add(bid.likeness)
                 found = move_aside(cluster, bid, reservations.enforce(reservations.binding(bid)))
                 if isinstance(found, Preemption):
@@ -244,27 +209,26 @@ class Round:
 
     def _park(self) -> None:
         cluster, reservations, line = self._cluster, self._reservations, self._cluster.line
-        waits, again = Waits(cluster, reservations), []
+        waits, followers, placed = Waits(cluster, reservations), self._roll.followers, len(self._plan.placements)
+        again = [gang.key for gang in self._roll.heirs.values()]
         for key, bid in self._bids.items():
-            setback = self._setbacks.get(key, Setback(placed=len(self._plan.placements)))
-            wait = waits.behind(bid) if setback.stalled else waits.of(bid)
-            gang = bid.ask.gang
+            gang, setback = bid.ask.gang, self._setbacks.get(key, Setback())
+            wait = waits.of(bid, setback)
             (gang.cohort or gang).wait = wait.reason, wait.hopeless
             self._plan.reasons[key] = wait.reason
-            if gang.cohort and line.refreshing:
-                self._followers += gang.cohort.members
-            park(cluster, bid, wait, setback)
-            if setback.placed < len(self._plan.placements) and (bid.ask.tied or bid.ask.fragments_only):
+            if gang.cohort and line.refreshing and cluster.explains:
+                followers += gang.cohort.members
+            park(cluster, bid, setback)
+            if setback.placed < placed and (bid.ask.tied or bid.ask.fragments_only):
                 again.append(key)
         reservations.enforce([])
-        self._plan.reasons.update((gang.key, gang.reason) for gang in self._followers if gang.cohort and gang.reason)
+        self._plan.reasons.update((gang.key, gang.reason) for gang in followers if gang.cohort and gang.reason)
 
-        for key in (*again, *(gang.key for gang in self._heirs.values())):
+        if not self._settling:
+            again += reservations.recalled & cluster.gangs.keys()
+            self._wake_eased()
+        for key in again:
             line.wake(key)
-        if reservations.ended:
-            line.wake_awaiting(Change.UNRESERVED)
-        if reservations.moved:
-            line.wake_awaiting(Change.RESEATED)
         for hold in self._released:
             for host in filter(None, (cluster.nodes.hosts.get(seat.node) for seat in hold.seats)):
                 line.room_freed(host.row)

@@ -12,6 +12,7 @@ from drover.engine.explain import explain
 from drover.engine.forecast import can_ever_fit
 from drover.engine.holds import awaited_until
 from drover.engine.objections import explain_ties
+from drover.engine.parking import Setback
 from drover.engine.promises import Reservation
 from drover.engine.quantities import moment
 from drover.engine.quota import Excess, excess
@@ -27,7 +28,9 @@ _OVERCOMMIT = 'allowed to overcommit (volcano.sh/preemptable: "true")'
 class Wait:
     reason: Reason
     hopeless: bool = False
-    excess: Excess | None = None
+
+
+_UNEXPLAINED = Reason(Code.CAPACITY, "")
 
 
 class Waits:
@@ -36,10 +39,15 @@ class Waits:
         self._reservations = reservations
         self._known: dict[object, Wait] = {}
 
-    def of(self, bid: Bid) -> Wait:
+    def of(self, bid: Bid, setback: Setback) -> Wait:
         ask = bid.ask
         if ask.obstacle and not ask.ready:
             return Wait(ask.obstacle, hopeless=ask.obstacle.code in (Code.QUEUE_RULE, Code.UNSUPPORTED))
+        if not self._cluster.explains:
+            return Wait(_UNEXPLAINED, setback.hopeless)
+        if setback.stalled and not self._is_hopeless(bid):
+            message = f"Queue {bid.queue.name} starts jobs strictly in order, and one ahead of it cannot start yet."
+            return Wait(Reason(Code.TURN, message))
         if bid.key in self._cluster.holds:
             return Wait(self._preempting(bid))
         if bid.key in self._cluster.reservations or ask.fragments_only:
@@ -52,13 +60,9 @@ class Waits:
             )  # Submitted anew, it would delay again.
         return wait
 
-    def behind(self, bid: Bid) -> Wait:
-        """For a gang that a strict queue has held up."""
+    def _is_hopeless(self, bid: Bid) -> bool:
         passed = excess(self._cluster.books, bid.payer, bid.need, {})
-        if (passed and passed.final) or not can_ever_fit(self._cluster.nodes, bid):
-            return self.of(bid)
-        message = f"Queue {bid.queue.name} starts jobs strictly in order, and one ahead of it cannot start yet."
-        return Wait(Reason(Code.TURN, message))
+        return (passed is not None and passed.final) or not can_ever_fit(self._cluster, bid)
 
     def _preempting(self, bid: Bid) -> Reason:
         hold = self._cluster.holds[bid.key]
@@ -72,7 +76,7 @@ class Waits:
         cluster, reservations = self._cluster, self._reservations
         patient, bid = bid, bid.asking(replace(bid.ask, fragments_only=False))
         reservations.enforce([])
-        if not can_ever_fit(cluster.nodes, bid):
+        if not can_ever_fit(cluster, bid):
             return Wait(self._room(bid), hopeless=True)
         outcome = None
         if is_bounded(cluster, bid) or cluster.reservations or patient.ask.fragments_only:
@@ -115,7 +119,7 @@ class Waits:
         remedy = ""
         if passed.account.protected and bid.ask.missing.pods and self._starts(_overcommitting(bid)):
             remedy = f"If {_OVERCOMMIT}, it would start now."
-        return Wait(Reason(Code.QUOTA, message, remedy), passed.final, passed)
+        return Wait(Reason(Code.QUOTA, message, remedy), passed.final)
 
     def _turn(self, bid: Bid, ahead: list[Reservation]) -> Reason:
         starts = [each.start for each in ahead if each.start is not None]

@@ -117,8 +117,10 @@ class Pod(Struct, frozen=True, kw_only=True, gc=False):
     def end(self) -> float | None:
         """By when it will have been stopped, if anything says so."""
         limit = self.ticket.end if self.ticket else None
-        deadline = None if self.life.deadline is None else max(self.start, self.created) + self.life.deadline
-        return min((each for each in (limit, deadline) if each is not None), default=None)
+        if self.life.deadline is None:
+            return limit
+        deadline = max(self.start, self.created) + self.life.deadline
+        return deadline if limit is None else min(limit, deadline)
 
     @property
     def counts(self) -> bool:
