@@ -85,6 +85,13 @@ async def may(client: Client, namespace: str, ability: str) -> bool:
     return bool(await _allowed(client, namespace, {ability: _ABILITIES[ability]}))
 
 
+async def may_change(client: Client, resource: Resource) -> bool:
+    """Every object of a resource that has no namespace."""
+    return bool(
+        await _allowed(client, "", {"": {"verb": "patch", "group": resource.group, "resource": resource.plural}})
+    )
+
+
 async def identify(client: Client, namespace: str) -> Identity:
     user = (await _review(client, _WHO, {})).user_info
     return Identity(
