@@ -232,3 +232,55 @@ def test_an_elastic_gang_grows_only_after_others_have_their_minimum_and_within_q
     assert office.why("elastic").startswith("Quota: Has its minimum of pods; the next one needs 2 cards")
     office.wait(HOUR)
     assert len(office.nodes("elastic")) == 7
+
+
+@pytest.mark.parametrize(
+    ("older", "newer", "first"),
+    [
+        ({"time_limit": 8 * HOUR}, {"time_limit": HOUR}, "newer"),
+        ({"time_limit": HOUR}, {"time_limit": HOUR, "pods": 2}, "newer"),
+        ({"time_limit": HOUR}, {"time_limit": 0.9 * HOUR}, "older"),
+        ({}, {"time_limit": HOUR}, "newer"),
+        ({"time_limit": 100 * HOUR}, {}, "older"),
+        ({}, {"pods": 2}, "older"),
+    ],
+)
+def test_a_wait_is_weighed_against_the_time_limit_and_the_size(older, newer, first):
+    office = Office(node("n1", 16))
+    office.submit("running", 16, runs=5 * HOUR, time_limit=6 * HOUR)
+    office.submit("older", 9, runs=60, **older)
+    office.wait(HOUR)
+    office.submit("newer", 8, runs=60, **newer)
+    office.wait(5 * HOUR)
+    assert started(office)[1] == first
+
+
+def test_a_strict_queue_keeps_to_age_whatever_the_limits():
+    office = Office(queue("default", strict=True), nodes=1)
+    office.submit("running", 8, runs=5 * HOUR)
+    office.submit("older", 8, runs=60, time_limit=8 * HOUR)
+    office.wait(HOUR)
+    office.submit("newer", 8, runs=60, time_limit=HOUR)
+    office.wait(5 * HOUR)
+    assert started(office) == ["running", "older", "newer"]
+
+
+def test_a_long_job_does_not_starve_behind_a_stream_of_short_ones():
+    office = Office(nodes=1)
+    office.submit("short", 8, runs=HOUR, time_limit=2 * HOUR)
+    long = office.submit("long", 8, runs=HOUR, time_limit=12 * HOUR)
+    for index in range(8):
+        office.wait(HOUR / 2)
+        office.submit(f"short-{index}", 8, runs=HOUR, time_limit=2 * HOUR)
+        office.wait(HOUR / 2)
+    assert HOUR < long.starts[0] <= 4 * HOUR
+
+
+def test_idle_nodes_are_not_kept_for_a_gang_that_will_have_enough_without_them():
+    office = Office(nodes=6)
+    office.submit("running", 8, 4, runs=HOUR, time_limit=HOUR + 60)
+    big = office.submit("big", 8, 5, runs=HOUR)
+    spare, kept = office.submit("spare", 8, time_limit=9 * HOUR), office.submit("kept", 8, time_limit=9 * HOUR)
+    assert office.reason("kept").code == "Turn"
+    office.wait(3 * HOUR)
+    assert (spare.starts, big.starts, kept.starts) == ([0], [HOUR], [2 * HOUR])

@@ -17,6 +17,7 @@ from drover.engine.distance import is_out_of_reach
 from drover.engine.eligibility import Mask
 from drover.engine.members import is_peculiar
 from drover.engine.nodes import NodeTable
+from drover.engine.promises import stand_in
 from drover.engine.quota import Kept
 from drover.engine.rights import Rights
 from drover.engine.room import Supply
@@ -88,6 +89,7 @@ def _forecast(cluster: Cluster, bid: Bid, kept: Kept, pods: Iterable[Pod]) -> Fo
         seats = vacating.search([*evictable, *ending])
         if seats is None:
             return None
+        seats = _sparing_idle_room(clearing, vacating, seats, ending)
         units = list(clearing.units)
         nodes = {seat.node for seat in seats}
         exiting = [pod for pod in clearing.exiting if pod.node in nodes or not units]
@@ -95,6 +97,35 @@ def _forecast(cluster: Cluster, bid: Bid, kept: Kept, pods: Iterable[Pod]) -> Fo
         unknown = (unit.pods[0] for unit in units if unit in waited and unit.pods[0].end is None)
         review_at = min((_given_up_at(pod, bid) for pod in unknown), default=None)
         return Forecast(start if start < math.inf else None, tuple(seats), (*exiting, *clearing.lifted()), review_at)
+
+
+def _sparing_idle_room(clearing: Clearing, vacating: Vacating, seats: list[Pod], ending: list[Unit]) -> list[Pod]:
+    """Where more ends by its start than it needs, the gang takes that room, and leaves others what is idle now."""
+    nodes, mark = clearing.cluster.nodes, len(clearing.units)
+    start = max((unit.level[0] for unit in clearing.units), default=math.inf)
+    busy = {pod.node for pod in (*clearing.exiting, *clearing.lifted())}
+    idle = [seat for seat in seats if seat.node not in busy and seat.shape.demands]
+    surplus = [unit for unit in ending if unit.level[0] <= start < math.inf and unit not in clearing.units]
+    if not (idle and surplus):
+        return seats
+    for unit in surplus:
+        clearing.lift(unit)
+    shape = idle[0].shape
+    spare = Supply(nodes).room(shape) - sum(seat.shape == shape for seat in seats)
+    spared = [stand_in(seat) for seat in idle if seat.shape == shape][: max(0, spare)]
+    for pod in spared:
+        nodes.add_pod(pod)
+    moved = vacating.seats() if spared else None
+    for pod in spared:
+        nodes.remove_pod(pod)
+    if moved is None:
+        clearing.restore_all(keep=mark)
+        return seats
+    wanted = {seat.node for seat in moved}
+    for unit in surplus:
+        if unit.pods[0].node not in wanted:
+            clearing.restore(unit)
+    return moved
 
 
 def _evictable(cluster: Cluster, bid: Bid, rights: Rights) -> list[Unit]:

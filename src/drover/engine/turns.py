@@ -1,10 +1,12 @@
 """The order in which gangs have their turns.
 
 Queues by priority and then by how little of their entitlement they hold; in a queue, by priority; then namespaces,
-and in those submitters, by recent card-hours; then by age. A turn that places pods changes the order of the rest.
+and in those submitters, by recent card-hours; then by how long each has waited for its size and time limit.
+A turn that places pods changes the order of the rest.
 """
 
 import heapq
+import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import TypeVar
@@ -12,6 +14,9 @@ from typing import TypeVar
 from drover.engine.bids import Bid
 from drover.engine.books import Books
 from drover.engine.entitlement import Entitlements
+from drover.engine.weights import CARD
+
+_DAY = 86400.0
 
 _Key = TypeVar("_Key", bound=Hashable)
 _Rank = tuple[float, ...]
@@ -53,22 +58,22 @@ class _Order:
     def _in_queue(self, bids: list[Bid]) -> Iterator[Bid]:
         for _, equals in sorted(_split(bids, lambda bid: -bid.priority).items()):
             if equals[0].queue.strict:
-                yield from self._by_age(equals)
+                yield from self._by(_age, equals)
                 continue
             namespaces = _split(equals, lambda bid: bid.payer.namespace).values()
             yield from _merged([self._in_namespace(each) for each in namespaces], lambda bid: self._spent(bid, 2))
 
     def _in_namespace(self, bids: list[Bid]) -> Iterator[Bid]:
         submitters = _split(bids, lambda bid: bid.payer.submitter).values()
-        return _merged([self._by_age(each) for each in submitters], lambda bid: self._spent(bid, 3))
+        return _merged([self._by(_overdue, each) for each in submitters], lambda bid: self._spent(bid, 3))
 
-    def _by_age(self, bids: list[Bid]) -> Iterator[Bid]:
-        heap = sorted((_age(bid), bid) for bid in bids)
+    def _by(self, rank: Callable[[Bid], _Rank], bids: list[Bid]) -> Iterator[Bid]:
+        heap = sorted((rank(bid), bid) for bid in bids)
         while heap:
             bid = heapq.heappop(heap)[1]
             yield bid
             if heir := self._heir(bid):
-                heapq.heappush(heap, (_age(heir), heir))
+                heapq.heappush(heap, (rank(heir), heir))
 
     def _spent(self, bid: Bid, parts: int) -> _Rank:
         payer = bid.payer
@@ -77,6 +82,17 @@ class _Order:
 
 def _age(bid: Bid) -> _Rank:
     return bid.created, bid.ask.gang.arrival
+
+
+def _overdue(bid: Bid) -> _Rank:
+    """Its wait over its limit, times the root of its cards: short jobs delay others least, and wide ones fit seldom.
+
+    No limit counts as more than a day, and a job without one as one card. So such jobs keep the order of their age,
+    a limit never costs a job its place, and whoever waits long enough comes first.
+    """
+    wait, limit = max(0.0, bid.now - bid.created), bid.end - bid.now
+    cards = max(1.0, bid.tariff.cards(bid.need) / CARD) if limit < math.inf else 1.0
+    return -wait * math.sqrt(cards) / min(max(1.0, limit), _DAY), *_age(bid)
 
 
 def _split(bids: Iterable[Bid], key: Callable[[Bid], _Key]) -> dict[_Key, list[Bid]]:
