@@ -178,3 +178,29 @@ def test_a_job_fails_at_its_queues_time_limit_and_keeps_its_logs(client, queue):
     ended = client.wait("train", timeout=90)
     assert (ended.state, ended.reason, ended.retries) == ("Failed", "TimeLimit", 0)
     assert ended.first_failure.last_lines == ["begun"]
+
+
+def test_a_snapshot_says_what_more_quota_and_nodes_would_do(cluster, client, namespace, queue, tmp_path):
+    client.create_queue(queue, deserved={"gpu": 8})
+    client.submit(asking(8, "first", queue, time_limit="1h"))
+    reaches(client, "first", "Running")
+    client.submit(asking(8, "second", queue, replicas=2, time_limit="2h"))
+    until(lambda: client.get("second").reason == "Quota")
+    saved = tmp_path / "now.json"
+    cluster.drover("snapshot", "--out", saved)
+
+    def waits(*flags):
+        (run,) = json.loads(cluster.drover("simulate", "--nodes", saved, "-o", "json", *flags).stdout)["runs"]
+        (own,) = (each for each in run["byQueue"] if each["name"] == queue)
+        return own["notStarted"], own["longest"]
+
+    assert waits() == (1, 0)
+    assert waits("--quota", f"{queue}=24") == (0, pytest.approx(3600, abs=120))
+    assert waits("--quota", f"{queue}=24", "--add-nodes", "1") == (0, 0)
+    shares = tmp_path / "shares.csv"
+    shares.write_text(f"arrival,duration,cards,queue\n0,60,0.5,{queue}\n0,60,8,{queue}\n")
+    assert waits("--empty", "--jobs", shares) == (0, 60)
+
+    refused = cluster.drover("snapshot", "--kubeconfig", user_kubeconfig(cluster, namespace, "researcher"), check=False)
+    assert (refused.returncode, refused.stdout) == (77, "")
+    assert "administrators" in refused.stderr

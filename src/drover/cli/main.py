@@ -47,6 +47,7 @@ SECTIONS = {
         "queue": "Share the cluster: quotas, and who may use them.",
         "node": "Show the faults of cards, and take cards out of service.",
         "simulate": "Replay jobs on a virtual cluster, and compare policies.",
+        "snapshot": "Save the nodes, queues and jobs, to simulate.",
         "data": "Show the data that jobs can mount.",
         "whoami": "Show who you are, and what you may do.",
         "completion": "Set up completion in your shell.",
@@ -60,7 +61,9 @@ SECTIONS = {
     },
 }
 IN_PODS = ("reach", "fetch", "relay", "ranktable")  # Run by the containers that Drover adds to jobs, and not listed.
-EXTRAS = {"cluster": "local"} | dict.fromkeys(("operator", "scheduler", "extender", "agent", "simulate"), "server")
+EXTRAS = {"cluster": "local"} | dict.fromkeys(
+    ("operator", "scheduler", "extender", "agent", "simulate", "snapshot"), "server"
+)
 EXTRAS["console"] = "console"
 _ALIASES = {"ls": "list", "log": "logs", "describe": "get"}
 

@@ -15,10 +15,12 @@ AMPLE_CPU, AMPLE_MEMORY = 1_000_000, 1 << 44  # Where a list gives none, neither
 _MIB, _GIB = 1 << 20, 1 << 30
 
 
-def read_site(path: Path) -> Site:
-    sheet = Sheet(path, read_text(path))
+def read_site(path: Path, text: str | None = None) -> Site:
+    sheet = Sheet(path, read_text(path) if text is None else text)
     alibaba = sheet.has("sn") or sheet.has("cpu_milli")
     sheet.require(("sn", "cpu_milli", "memory_mib", "gpu") if alibaba else ("name", "cards"), "a list of nodes")
+    if not alibaba:
+        sheet.refuse_misspelt(("name", "cards", "count", "model", "card_memory", "cpu", "memory"))
     machines: dict[str, Machine] = {}
     for row in sheet.rows():
         for machine in _alibaba(row) if alibaba else _own(row):

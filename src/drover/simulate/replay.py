@@ -89,7 +89,7 @@ class _Replay:
     def _arrive(self, run: Run) -> None:
         run.fate.queue = self._cluster.books.queue_of(run.key.namespace, run.fate.job.terms)
         self._wait(run)
-        if placed := [pod for pod in run.pods.values() if pod.node]:
+        if placed := [pod for pod in run.pods.values() if pod.holds]:
             self._submit(run)
             for pod in placed:
                 cards = self._cluster.nodes.hosts[pod.node].cards

@@ -5,7 +5,7 @@ import csv
 import io
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,6 +13,7 @@ from pathlib import Path
 from drover.errors import InvalidInput, NotFound
 from drover.objects.duration import read_duration
 from drover.objects.quantity import parse
+from drover.objects.schema import suggestion
 
 MOST_BYTES = 256 << 20
 _LARGEST_NUMBER = 1e12
@@ -54,6 +55,13 @@ class Sheet:
                 f"{self.path} has no column {missing[0]!r}, which {what} needs.",
                 f"Its first row names: {', '.join(map(repr, self.columns))[:300]}. See docs/simulator.md.",
             )
+
+    def refuse_misspelt(self, known: Collection[str]) -> None:
+        """Other columns are passed over, so a slip in a name would go unnoticed."""
+        absent = [column for column in known if not self.has(column)]
+        for column in self.columns:
+            if column not in known and (hint := suggestion(column, absent, likeness=0.8)):
+                raise InvalidInput(f"{self.path} has a column {column[:64]!r}.", hint)
 
     def rows(self) -> Iterator["Row"]:
         for line, cells in self._records():

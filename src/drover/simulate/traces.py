@@ -13,7 +13,6 @@ from drover.engine.weights import CARD
 from drover.errors import InvalidInput
 from drover.model.cards import plain_model
 from drover.model.terms import Terms
-from drover.objects.schema import suggestion
 from drover.simulate.sheet import Row, Sheet, read_text
 from drover.simulate.workload import Job, Piece
 
@@ -44,7 +43,7 @@ def read_jobs(path: Path, *, timed: bool = True) -> list[Job]:
     sheet = Sheet(path, read_text(path))
     form = next((form for form in _FORMATS if any(map(sheet.has, form.marks))), _OWN)
     if form is _OWN:
-        _refuse_misspelt(sheet)
+        sheet.refuse_misspelt(_OWN_COLUMNS)
     sheet.require(form.columns, form.title)
     if timed:
         sheet.require(form.times, "a replay (but not --fill)")
@@ -57,14 +56,6 @@ def read_jobs(path: Path, *, timed: bool = True) -> list[Job]:
         raise InvalidInput(f"{path} lists no jobs.", "Add a row for each, under the names of the columns.")
     first = min(job.arrival for job in jobs)
     return [replace(job, arrival=job.arrival - first) for job in jobs] if first else jobs
-
-
-def _refuse_misspelt(sheet: Sheet) -> None:
-    """Other columns are passed over, so a slip in a name would go unnoticed."""
-    absent = [column for column in _OWN_COLUMNS if not sheet.has(column)]
-    for column in sheet.columns:
-        if column not in _OWN_COLUMNS and (hint := suggestion(column, absent, likeness=0.85)):
-            raise InvalidInput(f"{sheet.path} has a column {column[:64]!r}.", hint)
 
 
 def _own(row: Row, number: int) -> Job:
