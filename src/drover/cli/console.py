@@ -50,6 +50,7 @@ def _origin(ctx: click.Context, param: click.Parameter, written: str | None) -> 
     "--oidc-scopes", default=Provider.scopes, show_default=True, help="Add offline_access or groups as needed."
 )
 @click.option("--session", type=DURATION, default="8h", show_default=True, help="How long a sign-in lasts.")
+@click.option("--idle", type=DURATION, default="0", help="End once no tab has been open for this long.")
 @click.option("--upload-limit", type=click.IntRange(1), default=100, show_default=True, metavar="MIB", help="For code.")
 @click.option("--image", "images", multiple=True, help="An image for the wizard to offer. Repeat it for more.")
 @cluster_options
@@ -65,6 +66,7 @@ def command(
     oidc_client_id: str | None,
     oidc_scopes: str,
     session: float,
+    idle: float,
     upload_limit: int,
     images: tuple[str, ...],
 ) -> None:
@@ -76,6 +78,7 @@ def command(
       drover console --shared --address 0.0.0.0 --port 8080 --url https://drover.example.com
     """
     from drover.console import server
+    from drover.console.boards import Boards
 
     if not shared and (address != _LOOPBACK or oidc_issuer):
         raise InvalidInput("--address and --oidc-issuer need --shared.", "Without it, the console acts as you.")
@@ -96,13 +99,17 @@ def command(
         tensorboard_url=tensorboard_url,
         provider=provider,
         session_seconds=session,
+        idle_seconds=idle,
         upload_bytes=upload_limit * MIB,
         images=images,
     )
     listener = server.listen(address, port)
+    boards = Boards(settings, server.listen(address, tensorboard_port))
     base = url or f"http://{f'[{address}]' if ':' in address else address}:{listener.getsockname()[1]}"
     logs.configure()
-    server.serve(settings, listener, lambda sign_in: click.echo(base) if shared else _invite(sign_in, base, browse))
+    server.serve(
+        settings, listener, boards, lambda sign_in: click.echo(base) if shared else _invite(sign_in, base, browse)
+    )
 
 
 def _invite(sign_in: "SignIn", base: str, browse: bool | None) -> None:

@@ -1,6 +1,5 @@
 """What stands around every page: the navigation, the namespace, the user, and the notice of stale data."""
 
-import asyncio
 import contextlib
 import time
 from collections.abc import Awaitable, Callable
@@ -77,6 +76,13 @@ async def namespace_picker(visit: Visit) -> None:
     visit.spawn(offer())
 
 
+def search_box(words: str, value: str, on_change: Callable[[str], object]) -> None:
+    box = ui.input(placeholder=words, value=value, on_change=lambda event: on_change(event.value or ""))
+    box.classes("wide").props("type=search debounce=150").props["aria-label"] = words
+    with box.add_slot("prepend"):
+        ui.icon("search", size="18px")
+
+
 async def confirm(question: str, consequence: str, verb: str) -> bool:
     with ui.context.client.content, ui.dialog().props(f'aria-label="{verb}"') as dialog:
         buttons = h.div(".toolbar.end")[action("Cancel", "answer"), action(verb, "answer", "yes", style="danger")]
@@ -123,10 +129,5 @@ def _notices(visit: Visit) -> None:
             ]
         region.show([stale, [problem(error) for error in errors if not isinstance(error, Unreachable)]])
 
-    async def keep() -> None:
-        while True:
-            draw()
-            await asyncio.sleep(2)
-
     visit.on_problems = draw
-    visit.spawn(keep())
+    visit.every(2, draw)

@@ -6,6 +6,7 @@ from urllib.parse import quote, urlencode
 import htpy as h
 
 from drover.errors import DroverError
+from drover.sdk import JobInfo
 from drover.version import VERSION
 
 STYLESHEET = h.link(rel="stylesheet", href=f"/static/console.css?{VERSION}")
@@ -26,8 +27,17 @@ def link(path: str, **query: object) -> str:
     return f"{path}?{urlencode(given)}" if given else path
 
 
-def job_path(namespace: str, name: str, kind: str = "") -> str:
-    return link(f"/jobs/{quote(namespace, safe='')}/{quote(name, safe='')}", kind=kind)
+def job_path(namespace: str, name: str, kind: str = "", **query: object) -> str:
+    return link(f"/jobs/{quote(namespace, safe='')}/{quote(name, safe='')}", kind=kind, **query)
+
+
+def job_link(job: JobInfo) -> h.Element:
+    return h.a(href=job_path(job.namespace, job.name, job.kind))[job.name]
+
+
+def person(name: str | None) -> h.Node:
+    """A service account goes by the last part of its name."""
+    return name and h.span(title=name)[name.rpartition(":")[2]]
 
 
 def icon(name: str) -> h.Element:

@@ -1,5 +1,6 @@
 """Puts the console together, and serves it."""
 
+import asyncio
 import contextlib
 import importlib
 import pkgutil
@@ -15,6 +16,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from drover.console import pages
+from drover.console.boards import Boards
 from drover.console.guard import Guard
 from drover.console.sessions import Sessions
 from drover.console.settings import Settings
@@ -34,16 +36,24 @@ def listen(address: str, port: int) -> socket.socket:
         ) from None
 
 
-def serve(settings: Settings, listener: socket.socket, on_ready: Callable[[SignIn], object]) -> None:
+def serve(settings: Settings, listener: socket.socket, boards: Boards, on_ready: Callable[[SignIn], object]) -> None:
     """Until SIGINT or SIGTERM. NiceGUI is one to a process, so this is too."""
     sessions = Sessions(settings.session_seconds)
     sign_in = SignIn(settings, sessions)
 
     @contextlib.asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        on_ready(sign_in)
-        yield
-        await sessions.close()
+        async with boards.serving(), asyncio.TaskGroup() as group:
+            on_ready(sign_in)
+            waiting = group.create_task(end_when_idle())
+            yield
+            waiting.cancel()
+            await sessions.close()
+
+    async def end_when_idle() -> None:
+        if settings.idle_seconds:
+            await sessions.idle_for(settings.idle_seconds)
+            server.should_exit = True
 
     routes = [
         Route("/readyz", lambda _: PlainTextResponse("ok\n")),
@@ -51,7 +61,8 @@ def serve(settings: Settings, listener: socket.socket, on_ready: Callable[[SignI
         *sign_in.routes(),
     ]
     site = FastAPI(routes=routes, lifespan=lifespan, openapi_url=None)
-    _add_pages(site, settings)
+    app.state.settings, app.state.boards = settings, boards
+    _add_pages(site)
     # No access log: the addresses of sign-ins carry keys and codes.
     config = uvicorn.Config(
         Guard(site, settings, sessions),
@@ -62,11 +73,11 @@ def serve(settings: Settings, listener: socket.socket, on_ready: Callable[[SignI
         ws_per_message_deflate=False,
         timeout_graceful_shutdown=2,
     )
-    uvicorn.Server(config).run([listener])
+    server = uvicorn.Server(config)
+    server.run([listener])
 
 
-def _add_pages(site: FastAPI, settings: Settings) -> None:
-    app.state.settings = settings
+def _add_pages(site: FastAPI) -> None:
     app.config.socket_io_js_transports = ["websocket"]
     for field in (ui.input, ui.number, ui.select, ui.textarea):
         field.default_props("outlined dense")

@@ -73,6 +73,14 @@ class Sessions:
         log.info("signed in", user=session.user)
         return key
 
+    async def idle_for(self, seconds: float) -> None:
+        """Returns once no tab has been open for that long."""
+        busy = time.monotonic()
+        while time.monotonic() - busy < seconds:
+            await asyncio.sleep(min(seconds, PULSE_SECONDS))
+            if any(session.tabs for session in self._by_key.values()):
+                busy = time.monotonic()
+
     async def close(self) -> None:
         for session in self._by_key.values():
             session.ending.set()

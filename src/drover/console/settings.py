@@ -25,5 +25,6 @@ class Settings:
     tensorboard_url: str = ""
     provider: Provider | None = None
     session_seconds: float = 8 * 3600
+    idle_seconds: float = 0  # With no tab open for this long, the console ends.
     upload_bytes: int = 100 * MIB
     images: tuple[str, ...] = ()  # That the wizard offers.

@@ -80,6 +80,16 @@ class Visit:
         task.add_done_callback(lambda _: work.close())  # It may have been cancelled before it began.
         return task
 
+    def every(self, seconds: float, draw: Callable[[], object]) -> None:
+        """For what changes with the clock alone."""
+
+        async def repeat() -> None:
+            while True:
+                await asyncio.sleep(seconds)
+                draw()
+
+        self.spawn(repeat())
+
     @contextlib.contextmanager
     def attempt(self, done: str = "") -> Iterator[None]:
         """Tells the user how an action went."""

@@ -6,7 +6,7 @@ import random
 import time
 from collections.abc import Callable, ValuesView
 from contextlib import aclosing
-from typing import Generic, NoReturn, TypeVar
+from typing import Any, Generic, NoReturn, TypeVar
 
 import msgspec
 
@@ -34,6 +34,7 @@ class Cache(Generic[T]):
     - `on_change` runs after the cache has changed, never concurrently, and must not block.
     - The copy lags the server, one's own writes included.
     - An object that does not decode is logged and treated as absent; it holds up no other.
+    - With `keep`, it holds what that makes of each object, and the rest is freed.
     """
 
     def __init__(
@@ -44,12 +45,14 @@ class Cache(Generic[T]):
         *,
         into: type[T],
         on_change: Callable[[T | None, T | None], None] = lambda old, new: None,
+        keep: Callable[[Any], T] = lambda whole: whole,
     ) -> None:
         self._client = client
         self._resource = resource
         self._selection = selection
         self._into = into
         self._on_change = on_change
+        self._keep = keep
         self._objects: dict[tuple[str, str], T] = {}
         self._version: str | None = None
         self.synced = asyncio.Event()
@@ -80,11 +83,11 @@ class Cache(Generic[T]):
             await asyncio.sleep(pause * random.uniform(0.5, 1))
             pause = min(pause * 2, LONGEST_PAUSE_SECONDS)
 
-    async def refresh(self) -> str:
-        """List afresh, and return the resource version of the list."""
+    async def refresh(self, *, cached: bool = False) -> str:
+        """List afresh, and return the resource version of the list. A `cached` one is quicker, and may lag."""
         listed: dict[tuple[str, str], T] = {}
         version = ""
-        async for page in self._client.pages(self._resource, self._selection, into=msgspec.Raw):
+        async for page in self._client.pages(self._resource, self._selection, into=msgspec.Raw, cached=cached):
             version = page.metadata.resource_version
             listed.update((new.metadata.key, new) for new in map(self._decode, page.items or ()) if new)
         for key in self._objects.keys() - listed.keys():
@@ -106,7 +109,7 @@ class Cache(Generic[T]):
 
     def _decode(self, raw: msgspec.Raw) -> T | None:
         try:
-            return decode(raw, self._into)
+            return self._keep(decode(raw, self._into))
         except DroverError as error:
             name = "/".join(decode(raw, Named).metadata.key)
             log.warning("skipping unreadable object", resource=self._resource, name=name, error=error.message)

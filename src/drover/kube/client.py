@@ -120,8 +120,10 @@ class Client:
         lags = left is not None and len(cached) != len(first.items or ()) + left
         return await self.list(resource, selection, into=into) if lags else cached
 
-    async def pages(self, resource: Resource, selection: Selection, *, into: type[T]) -> AsyncIterator[Page[T]]:
-        params = {**selection.params(), "limit": str(PAGE_SIZE)}
+    async def pages(
+        self, resource: Resource, selection: Selection, *, into: type[T], cached: bool = False
+    ) -> AsyncIterator[Page[T]]:
+        params = selection.params() | ({"resourceVersion": "0"} if cached else {"limit": str(PAGE_SIZE)})
         path, accept = _path(resource, selection.namespace), selection.accept("PartialObjectMetadataList")
         while True:
             answer = await self.transport.request("GET", path, params=params, accept=accept)

@@ -61,7 +61,7 @@ def forward_tensorboard(
         _service_of(found)
         async with JobWatch(client, found, with_pods=False) as watch:
             while not watch.is_deleted:
-                if pod := next((pod for pod in await _viewers(client, found) if pod.is_ready), None):
+                if pod := next((pod for pod in await viewers(client, found) if pod.is_ready), None):
                     return pod.metadata
                 await asyncio.sleep(_LOOK_SECONDS)
         raise NotFound(f"Job {found.stored.metadata.name} was deleted, and its TensorBoard with it.")
@@ -86,7 +86,7 @@ async def tensorboard_url(client: Client, found: Found) -> str | None:
     meta = found.stored.metadata
     with contextlib.suppress(NotFound):
         service = await client.get(SERVICES, _service_of(found), namespace=meta.namespace, into=_Service)
-        host = next((pod.status.host_ip for pod in await _viewers(client, found) if pod.status.host_ip), "")
+        host = next((pod.status.host_ip for pod in await viewers(client, found) if pod.status.host_ip), "")
         if host and (port := service.spec.ports[0].node_port):
             return _url(host, port)
     return None
@@ -149,7 +149,7 @@ def _service_of(found: Found) -> str:
     return name
 
 
-async def _viewers(client: Client, found: Found) -> list[ReplicaPod]:
+async def viewers(client: Client, found: Found) -> list[ReplicaPod]:
     meta = found.stored.metadata
     labels = f"{JOB_UID_LABEL}={meta.uid},{COMPANION_LABEL}=tensorboard"
     return await client.list(PODS, Selection(meta.namespace, labels), into=ReplicaPod)

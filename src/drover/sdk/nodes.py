@@ -73,7 +73,7 @@ class _NodeStatus(Wire):
     addresses: list[_Address] = field(default_factory=list)
 
 
-class _Node(Named):
+class NodeObject(Named):
     spec: _NodeSpec = field(default_factory=_NodeSpec)
     status: _NodeStatus = field(default_factory=_NodeStatus)
 
@@ -82,13 +82,14 @@ async def list_nodes(client: Client, namespace: str) -> list[NodeInfo]:
     """Holders outside `namespace` are named only to a user who may list pods everywhere."""
     inventories = await read_inventories(client)
     nodes, everywhere = await asyncio.gather(
-        _if_allowed(client, NODES, Selection(), _Node), _if_allowed(client, PODS, Selection(fields=LIVE_PODS), JobPod)
+        _if_allowed(client, NODES, Selection(), NodeObject),
+        _if_allowed(client, PODS, Selection(fields=LIVE_PODS), JobPod),
     )
     pods = everywhere or await _if_allowed(client, PODS, Selection(namespace, fields=LIVE_PODS), JobPod) or []
-    holders = _holders(list(inventories.values()) if everywhere is None else (), pods)
+    holders = holders_by_card(list(inventories.values()) if everywhere is None else (), pods)
     by_name = {node.metadata.name: node for node in nodes or ()}
     return [
-        _node(name, by_name.get(name), inventories.get(name, Inventory()), holders)
+        describe_node(name, by_name.get(name), inventories.get(name, Inventory()), holders)
         for name in sorted(by_name.keys() | inventories.keys())
     ]
 
@@ -137,7 +138,7 @@ async def _if_allowed(client: Client, resource: Resource, selection: Selection, 
         return None
 
 
-def _holders(inventories: Sequence[Inventory], pods: Sequence[JobPod]) -> dict[str, list[Holder]]:
+def holders_by_card(inventories: Sequence[Inventory], pods: Sequence[JobPod]) -> dict[str, list[Holder]]:
     """By card ID. A pod's annotation is there from the moment it is bound, which is before its agent hears of it."""
     holders: dict[str, dict[str, Holder]] = defaultdict(dict)
     for inventory in inventories:
@@ -151,7 +152,9 @@ def _holders(inventories: Sequence[Inventory], pods: Sequence[JobPod]) -> dict[s
     return {card: list(by_uid.values()) for card, by_uid in holders.items()}
 
 
-def _node(name: str, node: _Node | None, inventory: Inventory, holders: Mapping[str, list[Holder]]) -> NodeInfo:
+def describe_node(
+    name: str, node: NodeObject | None, inventory: Inventory, holders: Mapping[str, list[Holder]]
+) -> NodeInfo:
     cards = [describe_card(card, inventory, holders.get(card.id, ())) for card in inventory.cards]
     use = total_use(
         {card.id: Load(each.memory_mib, each.compute, 1) if each.memory_mib else WHOLE}
@@ -172,7 +175,7 @@ def _node(name: str, node: _Node | None, inventory: Inventory, holders: Mapping[
     )
 
 
-def _state(node: _Node) -> str:
+def _state(node: NodeObject) -> str:
     if not any((each.type, each.status) == ("Ready", "True") for each in node.status.conditions):
         return "NotReady"
     return "Cordoned" if node.spec.unschedulable else "Ready"

@@ -1,0 +1,1 @@
+"""The parts of a job's page, one for each of its tabs."""
