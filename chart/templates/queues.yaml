@@ -10,7 +10,9 @@ annotations:
   helm.sh/hook-delete-policy: hook-failed # In place of the default, which is to delete it first.
 {{- end }}
 
-{{- if not (lookup "scheduling.volcano.sh/v1beta1" "Queue" "" "default") }}
+{{- /* Helm adds no CRD in an upgrade. Without the one for Queues, all work runs in an implied `default`. */}}
+{{- $served := or .Release.IsInstall (.Capabilities.APIVersions.Has "scheduling.volcano.sh/v1beta1/Queue") }}
+{{- if and $served (not (lookup "scheduling.volcano.sh/v1beta1" "Queue" "" "default")) }}
 ---
 apiVersion: scheduling.volcano.sh/v1beta1
 kind: Queue

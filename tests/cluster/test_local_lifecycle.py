@@ -99,6 +99,7 @@ def test_a_cluster_from_its_first_start_to_its_purge(own, neighbour):
     kept = own.create(pod("kept", main, restartPolicy="Always", securityContext={"runAsUser": 1234}), "default")
     own.pod_in_phase("kept", "default", "Running")
     _survives_the_death_of_its_programs(own)
+    _keeps_the_chart_of_an_earlier_release(own)
 
     server, running = status(own)["server"], processes(own)
     assert any(command.startswith("sleep\0003600") for command in running.values())
@@ -131,6 +132,14 @@ def _survives_the_death_of_its_programs(own):
         assert programs()[name] == (True, 1)
     until(lambda: own.kubectl("exec", "kept", "--", "true"))
     assert own.get("Pod", "kept", "default")["status"]["containerStatuses"][0]["restartCount"] == 0
+
+
+def _keeps_the_chart_of_an_earlier_release(own):
+    plan, digest = own.home / "run/plan.json", own.home / "run/chart-digest"
+    plan.write_text(json.dumps({k: v for k, v in json.loads(plan.read_text()).items() if k != "generation"}))
+    digest.write_text("an earlier chart")
+    assert "To upgrade: drover cluster down" in own.drover("cluster", "up").stderr
+    assert digest.read_text() == "an earlier chart"
 
 
 def test_starts_that_are_cut_short_or_fail_leave_nothing_and_hinder_no_later_one(own):

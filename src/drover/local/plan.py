@@ -8,6 +8,9 @@ from drover.local.home import Home, write_atomically
 from drover.local.host_image import Environment
 from drover.local.programs import Programs
 
+GENERATION = 2
+"""Rises when the chart comes to need something that only a start sets up, such as a flag of the API server."""
+
 
 class NodePlan(msgspec.Struct, frozen=True):
     number: int
@@ -40,6 +43,7 @@ class Plan(msgspec.Struct, frozen=True):
     listener: int
     """The descriptor of a socket on the host's loopback, for the API server."""
     scheduler_flags: tuple[str, ...] = ()
+    generation: int = 1
 
     @classmethod
     def load(cls, home: Home) -> "Plan":

@@ -29,7 +29,7 @@ from drover.local import (
 )
 from drover.local.home import Home, Settings
 from drover.local.images import Images
-from drover.local.plan import NodePlan, Plan, node_name
+from drover.local.plan import GENERATION, NodePlan, Plan, node_name
 from drover.local.release import Release
 
 DEFAULT_NODES = ("v100-32g:8", "v100-32g:8")
@@ -123,6 +123,7 @@ def _prepare(
         started=datetime.now(UTC).replace(microsecond=0),
         listener=listener.fileno(),
         scheduler_flags=(f"--config={extender.CONFIGURATION}",) if settings.extender else (),
+        generation=GENERATION,
     )
     plan.save(home)
     control_plane.issue_credentials(home, settings.port)
@@ -150,7 +151,9 @@ async def _finish(home: Home, plan: Plan, settings: Settings, report: Report) ->
     resources = {node.name: hardware.parse_node(node.hardware).resources for node in plan.nodes}
     release = Release(home, plan.programs, _values(settings))
     async with Client(load_config(home.kubeconfig)) as client:
-        if not release.is_current():
+        if plan.generation < GENERATION:
+            report("An earlier release started it, and goes on running it. To upgrade: drover cluster down, then up")
+        elif not release.is_current():
             report("Installing Drover's chart")
             await release.install(client)
         await readiness.wait(client, readiness.Goal(resources, plan.boot_id, plan.started), report)
