@@ -182,7 +182,6 @@ def test_a_later_edit_does_not_move_running_work_to_another_queue():
             {"priority_class": "high"},
             "QueueRule: Queue q does not permit priority high",
         ),
-        ([queue("q")], {"priority_class": "hihg"}, "QueueRule: The PriorityClass hihg does not exist."),
         (
             [queue("q", longest_time_limit=HOUR)],
             {"time_limit": 1.5 * HOUR},
@@ -196,6 +195,13 @@ def test_a_queue_refuses(queues, terms, expected):
     office.cluster.put_priority("high", Priority(1000))
     office.submit("job", 1, queue="q", **terms)
     assert office.why("job").startswith(expected)
+
+
+def test_a_priority_class_that_does_not_exist_counts_as_none():
+    office = Office(nodes=1)
+    office.cluster.put_priority("high", Priority(1000))
+    office.submit("job", 1, priority_class="hihg")
+    assert [pod.ticket.priority for pod in office.pods("job")] == [0]
 
 
 def test_opening_a_queue_starts_its_work_and_closing_one_lets_a_running_gang_mend():

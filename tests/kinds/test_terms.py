@@ -99,9 +99,8 @@ def test_a_deadline_is_a_declared_limit(limit, deadline, seconds):
 )
 def test_a_priority_is_the_whole_gangs(manifest):
     made = Made(manifest)
-    assert {
-        each["spec"]["priorityClassName"] for each in (made.children("PodGroup")["train"], *made.pods.values())
-    } == {"high"}
+    assert made.children("PodGroup")["train"]["spec"]["priorityClassName"] == "high"
+    assert "priorityClassName" not in made.pods["train-master-0"]["spec"]
 
 
 @pytest.mark.parametrize(

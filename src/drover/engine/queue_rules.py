@@ -29,8 +29,6 @@ def broken_rule(cluster: Cluster, chain: Chain, terms: Terms, stated: Collection
         return Reason(Code.QUEUE_RULE, f"Queue {queue.name} runs no jobs itself; only those under it do: {names}.")
 
     named = sorted({each.priority_class for each in stated} - {""})
-    if terms.priority_class and cluster.priorities and terms.priority_class not in cluster.priorities:
-        return Reason(Code.QUEUE_RULE, f"The PriorityClass {terms.priority_class[:253]} does not exist.")
     for each in chain:
         if each.priorities and (barred := [name for name in named if name not in each.priorities]):
             allowed = listed(each.priorities, most=8)

@@ -1,6 +1,6 @@
 """Catches a mistyped queue, priority or claim in a job that was built from a spec, which would otherwise just wait.
 
-A manifest is not held to this: what it names is often applied a moment later.
+A manifest is only warned, and only of its priority: what it names is often applied a moment later.
 """
 
 import contextlib
@@ -19,15 +19,20 @@ _MOST_LISTED = 10
 
 
 async def check_references(client: Client, item: Item) -> None:
-    if item.job is None or not (item.built and item.first):
+    if item.job is None or not item.first:
         return
     asked = terms.read(item.job)
-    if asked.queue and (queues := await _names(client, QUEUES)) and asked.queue not in queues:
-        raise NotFound(f"There is no queue {asked.queue[:80]}.", _choices(asked.queue, queues))
     if asked.priority_class and await _is_unknown_class(client, asked.priority_class, item.namespace):
         classes = await _names(client, PRIORITY_CLASSES)
         hint = _choices(asked.priority_class, classes) if classes else suggestion(asked.priority_class, _CHARTS_CLASSES)
-        raise NotFound(f"There is no priority class {asked.priority_class[:80]}.", hint)
+        unknown = f"There is no priority class {asked.priority_class[:80]}."
+        if item.built:
+            raise NotFound(unknown, hint)
+        item.warnings.append(f"{unknown} {hint}".strip())
+    if not item.built:
+        return
+    if asked.queue and (queues := await _names(client, QUEUES)) and asked.queue not in queues:
+        raise NotFound(f"There is no queue {asked.queue[:80]}.", _choices(asked.queue, queues))
 
     volumes = (each.volume.get("persistentVolumeClaim") for each in data.read(item.job))
     wanted = [volume["claimName"] for volume in volumes if volume]

@@ -54,10 +54,8 @@ def write(terms: Terms) -> dict[str, str]:
 
 
 def shape_pod(job: Job[object], replica: Replica, pod: Json, progress: Progress, site: Site) -> None:
-    terms = read(job)
-    podspec.add_annotations(pod, write(terms))
-    if terms.priority_class and not pod["spec"].get("priorityClassName"):
-        pod["spec"]["priorityClassName"] = terms.priority_class
+    """The priority stays on the PodGroup. On a pod, a low one would let kube-scheduler evict protected work."""
+    podspec.add_annotations(pod, write(read(job)))
 
 
 def _of_template(role: Role) -> Terms:
