@@ -122,3 +122,16 @@ def test_faults_come_and_go_with_what_the_driver_shows(tmp_path, cache):
         "record lost": [None, "1 NeedsReset Fatal"],
         "repaired": [4],
     }
+
+
+@pytest.mark.slow
+def test_a_node_says_that_it_lacks_the_device_that_cuda_needs(tmp_path, cache):
+    script = """
+nvidia = vendor()
+before = nvidia.scan(None).notes
+for device in host.root.glob("**/dev/nvidia-uvm"):
+    device.unlink()
+show([before, nvidia.scan(None).notes])
+"""
+    before, (note,) = run(Machine(tmp_path, cache), script)
+    assert (before, "nvidia-modprobe -u" in note) == ([], True)

@@ -30,12 +30,16 @@ from drover.agent.vendor import (
     Vendor,
 )
 from drover.errors import Misconfigured
+from drover.logs import Logger
 from drover.model.cards import Card
 from drover.model.faults import Fault
 from drover.objects.meta import Meta
 from drover.objects.spellings import NVIDIA_GPU
 
 _CONTROL_DEVICES = ("nvidiactl", "nvidia-uvm", "nvidia-uvm-tools", "nvidia-modeset")
+_NO_UVM = "The node has no /dev/nvidia-uvm, so CUDA fails in its containers. Run nvidia-modprobe -u -c=0 on it."
+
+log = Logger(__name__)
 
 
 class Nvidia(Vendor):
@@ -61,12 +65,15 @@ class Nvidia(Vendor):
         models = self._settings.nvidia_models
         chips = [chip for chip in self._session.chips if not models or any(map(chip.whole.is_model, models))]
         others = sorted({chip.whole.model for chip in self._session.chips if chip not in chips})
+        notes = [f"Its {model} cards are not served: --gpu-type names {', '.join(models)}." for model in others]
+        if chips and not self._driver().device("nvidia-uvm"):
+            notes.append(_NO_UVM)
         return Discovery(
             version,
             tuple(part.card for chip in chips for part in chip.parts),
             labels=node_labels(self._session.chips, version, cuda, self._read("/sys/class/dmi/id/product_name")),
             topologies=read_topologies([chip for chip in chips if chip.parts[0].instances is None]),
-            notes=tuple(f"Its {model} cards are not served: --gpu-type names {', '.join(models)}." for model in others),
+            notes=tuple(notes),
         )
 
     def plugin_sockets(self, pool: str) -> Collection[str]:
@@ -76,6 +83,8 @@ class Nvidia(Vendor):
     def access(self, recipient: Recipient) -> Access:
         driver = self._driver()
         devices = {f"/dev/{name}": path for name in _CONTROL_DEVICES if (path := driver.device(name))}
+        if "/dev/nvidia-uvm" not in devices:
+            log.warning("CUDA will not work in a container", container=recipient.container, why=_NO_UVM)
         for card in recipient.cards:
             devices.update(self._devices(driver, card))
         # CUDA images set this to `all`, which NVIDIA's runtime would obey on a node that has it.
