@@ -35,6 +35,7 @@ class Charge(Struct, frozen=True, gc=False):
     payer: Payer
     amounts: Amounts
     start: float = 0.0
+    lone: bool = False  # For a pod that is in no gang.
 
 
 class Accounts:

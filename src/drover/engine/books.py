@@ -1,5 +1,6 @@
 """Who holds what: every running pod that is ours or has cards, charged to its queue."""
 
+from collections import Counter
 from collections.abc import Collection
 
 from msgspec.structs import replace
@@ -26,6 +27,7 @@ class Books:
         self.history = History()
         self._usual_queues: dict[str, str] = {}  # By namespace.
         self._ticketless: dict[str, set[str]] = {}  # Likewise.
+        self.lone: Counter[str] = Counter()  # By queue, the charged pods that are in no gang.
         # All by UID.
         self.charges: dict[str, Charge] = {}
         self.preemptable: dict[str, dict[str, Pod]] = {}  # By queue first.
@@ -67,12 +69,14 @@ class Books:
             del self.charges[uid]
             self._drop_ticketless(old.payer.namespace, uid)
             self.accounts.add(old, -1)
+            self._count_lone(old, -1)
             self.history.end(old.payer, self._weight(old))
         if new is not None:
             self.charges[uid] = new
             if pod is not None and pod.ticket is None:
                 self._ticketless.setdefault(pod.namespace, set()).add(uid)
             self.accounts.add(new)
+            self._count_lone(new, 1)
             counted = old is not None and old.payer == new.payer
             self.history.begin(new.payer, self._weight(new), float("inf") if counted else new.start)
         return old
@@ -105,7 +109,13 @@ class Books:
             payer = Payer(self.queue_of(pod.namespace, terms), pod.namespace, terms.submitter, protected=True)
         else:
             return None
-        return Charge(payer, self.tariff.of(pod), max(pod.start, pod.created))
+        return Charge(payer, self.tariff.of(pod), max(pod.start, pod.created), lone=not pod.group)
+
+    def _count_lone(self, charge: Charge, sign: int) -> None:
+        queue = charge.payer.queue
+        self.lone[queue] += sign * charge.lone
+        if not self.lone[queue]:
+            del self.lone[queue]
 
     def _weight(self, charge: Charge) -> int:
         """A pod without cards counts as a thousandth of one, so that such work takes turns too."""

@@ -1,4 +1,4 @@
-"""Keeps each Queue's status true: its PodGroups by phase, what it holds, and whether it has finished closing."""
+"""Keeps each Queue's status true: its work by phase, what it holds, and whether it has finished closing."""
 
 import asyncio
 from collections import Counter, defaultdict
@@ -37,6 +37,25 @@ def queue_status(old: QueueStatus, phases: Mapping[str, int], held: Amounts) -> 
     )
 
 
+def count_work(cluster: Cluster, stated: Mapping[GangKey, str]) -> dict[str, Counter[str]]:
+    """By queue and phase, with its descendants'. `stated` has the PodGroups' phases; a lone pod counts as one too."""
+    books = cluster.books
+    own = Counter({(queue, "Running"): count for queue, count in books.lone.items()})
+    for key, gang in cluster.gangs.items():
+        if gang.group and key in stated:
+            own[books.queue_of(key.namespace, gang.group.terms), stated[key] or "Pending"] += 1
+        elif charge := next(filter(None, map(books.charges.get, gang.pods)), None):
+            own[charge.payer.queue, "Running"] += 1
+        elif waiting := gang.waiting:
+            terms = gang.group.terms.over(waiting[0].terms) if gang.group else waiting[0].terms
+            own[books.queue_of(key.namespace, terms), "Pending"] += 1
+    phases: dict[str, Counter[str]] = defaultdict(Counter)
+    for (name, phase), count in own.items():
+        for queue in books.tree.chain(name):
+            phases[queue.name][phase] += count
+    return phases
+
+
 class QueueReporter:
     def __init__(self, client: Client, cluster: Cluster, feed: Feed, queues: Cache[QueueObject]) -> None:
         self._client = client
@@ -49,26 +68,14 @@ class QueueReporter:
         while True:
             await self.due.wait()
             self.due.clear()
-            phases = self._phases()
+            stated = {GangKey(*found.metadata.key): found.status.phase for found in self._feed.groups.values()}
+            phases = count_work(self._cluster, stated)
             for queue in list(self._queues.values()):
                 name = queue.metadata.name
                 await self._write(
                     queue, queue_status(queue.status, phases[name], self._cluster.books.accounts.held(Account(name)))
                 )
             await asyncio.sleep(PAUSE_SECONDS)
-
-    def _phases(self) -> dict[str, Counter[str]]:
-        books = self._cluster.books
-        own: Counter[tuple[str, str]] = Counter()
-        for found in self._feed.groups.values():
-            gang = self._cluster.gangs.get(GangKey(*found.metadata.key))
-            if gang and gang.group:
-                own[books.queue_of(gang.key.namespace, gang.group.terms), found.status.phase or "Pending"] += 1
-        phases: dict[str, Counter[str]] = defaultdict(Counter)
-        for (name, phase), count in own.items():
-            for queue in books.tree.chain(name):
-                phases[queue.name][phase] += count
-        return phases
 
     async def _write(self, queue: QueueObject, status: QueueStatus) -> None:
         if status == queue.status:

@@ -37,7 +37,7 @@ class QueueInfo(Wire, kw_only=True, omit_defaults=False):
     fault: str | None  # Why its settings cannot be read. It then starts nothing.
     may_use: bool  # Whether the user who asks is linked.
     links: Links | None  # None if that user may not read them.
-    waiting: int  # Jobs and other PodGroups. A lone pod shows only in `allocated`.
+    waiting: int  # A job, another gang or a lone pod each counts as one.
     running: int
     allocated: dict[str, str]
     guarantee: dict[str, str]
