@@ -210,7 +210,9 @@ def check_reason(world, gang_key, reason):
 
 def accounts(cluster):
     nodes = cluster.nodes
-    scores = [cluster.ranking.scores(each) for each in SHAPES]
+    for each in SHAPES:
+        assert cluster.ranking.scores(each) == pytest.approx(score(nodes, each, slice(None), cluster.ranking.prices))
+    scores = [score(nodes, each, slice(None)) for each in SHAPES]  # Prices depend on pods that have gone.
     return (
         {
             name: (
@@ -259,7 +261,9 @@ def test_cached_scores_equal_fresh_ones_however_many_nodes_changed(changed):
     for index in range(changed):
         cluster.put_pod(pod(f"p{index}", SHAPES[-1 - index % len(SHAPES)], node=f"n{index}"))
     for wanted in SHAPES:
-        assert (cluster.ranking.scores(wanted) == score(cluster.nodes, wanted, slice(None))).all()
+        assert (
+            cluster.ranking.scores(wanted) == score(cluster.nodes, wanted, slice(None), cluster.ranking.prices)
+        ).all()
 
 
 def test_a_small_gang_of_unlike_pods_is_placed_whenever_any_arrangement_fits():

@@ -126,6 +126,8 @@ class Cluster:
             pod = replace(pod, node=old.node, cards=old.cards, reserved=True, ticket=old.ticket)
         if old is not None and old.terminating and not pod.terminating:  # Or than our eviction.
             pod = replace(pod, terminating=True, gone_by=old.gone_by)
+        if old is None and pod.shape.demands:
+            self.ranking.note(pod.shape)
         if pod != old:
             self._update_nodes(old, pod)
             self._update_gangs(old, pod)
@@ -222,6 +224,7 @@ class Cluster:
 
     def _start_epoch(self) -> None:
         self.epoch += 1
+        self.ranking.forget()
         self.ever_fitting.clear()
         self.books.tariff.forget()
         self.line.wake_all()

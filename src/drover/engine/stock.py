@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drover.engine.host import Host
-from drover.model.cards import IDLE, Card, Demand, Load, Use
+from drover.model.cards import ALL, IDLE, Card, Demand, Load, Use
 from drover.model.topology import Layout, Topology, topology_of
 
 Numbers = NDArray[np.intp]
@@ -83,6 +83,7 @@ class Stock:
         self._table = np.zeros((64, 4, 1), np.intp)  # By state: each card's kind, memory, compute and tenants.
         self._now = np.full(size, self._number(self._bare, ()), np.intp)
         self._emptied = self._now.copy()
+        self._scraps = np.zeros(size)
         self.stale = set(self._builds)
 
     def set_cards(self, host: Host) -> None:
@@ -121,9 +122,15 @@ class Stock:
             build, host = self._builds.get(row, self._bare), self._hosts[row]
             use = host.use()
             self._now[row] = self._number(build, tuple([use.get(card.id, IDLE) for card in host.cards]))
+            self._scraps[row] = sum([_scrap(card, use[card.id]) for card in host.cards if card.id in use])
             if self.states[self._emptied[row]].build is not build:
                 self._emptied[row] = self._number(build, (IDLE,) * len(build.cards))
         return self._emptied if emptied else self._now
+
+    def scraps(self) -> NDArray[np.float64]:
+        """What is free on each node's shared cards, in cards."""
+        self.column()
+        return self._scraps
 
     def builds(self, among: NDArray[np.bool_]) -> Iterator[tuple[Build, int]]:
         """Each with the number of those nodes that have it."""
@@ -208,3 +215,9 @@ class Stock:
         if number == len(self._kinds):
             self._kinds.append(card)
         return number
+
+
+def _scrap(card: Card, load: Load) -> float:
+    if load.whole or load.tenants >= card.tenants or not card.healthy:
+        return 0
+    return max(0, min(1 - load.memory_mib / max(1, card.shareable_mib), (card.compute - load.compute) / ALL))

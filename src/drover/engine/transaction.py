@@ -31,7 +31,7 @@ class Transaction:
     def place(self, pod: Pod, row: int) -> None:
         """The pod must fit there."""
         host = self.cluster.nodes.rows[row]
-        cards = host.pick_cards(pod.shape)
+        cards = self.cluster.ranking.cards(host, pod.shape)
         use = pod_use(cards, pod.shape.demands) if cards else {}
         placed = replace(pod, node=host.name, cards=use, reserved=True, ticket=self.ticket)
         self.cluster.nodes.add_pod(placed)

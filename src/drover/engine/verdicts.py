@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 from drover.engine.cards import assign_cards
 from drover.engine.stock import Numbers, Shelves, State, Stock
 from drover.engine.wiring import closeness, pick
-from drover.model.cards import ALL, GIB, IDLE, Card, Demand, Limits, Use, pod_use, total_use
+from drover.model.cards import ALL, GIB, IDLE, Card, Demand, Limits, Load, Use, pod_use, total_use
 from drover.model.topology import Topology, topology_of
 
 Demands = tuple[Demand, ...]
 
 # Penalties count in idle cards, as the waste of a node does. Each outweighs any amount of those below it.
 DEGRADED = 1 << 14
-_WORSE_GROUP = 1 << 6
+WORSE_GROUP = 1 << 6
 _FARTHEST = 0.9
 _EMPTIEST = 0.5
 
@@ -34,6 +34,8 @@ class Verdict(NamedTuple):
     opens: Any = 1.0  # It takes a card that was idle.
     splits: Any = 0.0  # It takes only part of one.
     solitary: Any = 0.0  # The node takes no second pod of its gang.
+    finds: Any = ALL  # For a lone share, the percentage of its card that is free before it, and after.
+    leaves: Any = 0.0
 
 
 _NO = Verdict(0.0)
@@ -128,16 +130,20 @@ def _by_arithmetic(demand: Demand, shelves: Shelves) -> NDArray[np.float64]:
         found[0] = able.sum(axis=1) // demand.count
         found[1] = DEGRADED * ((able & ~shelves.degraded).sum(axis=1) < demand.count)
         found[2] = 1
+        found[5] = ALL
         return found
 
     # The card that `assign_cards` will choose: a sound one, one in use, the fullest.
     order = np.where(times > 0, shelves.memory + (shelves.idle << 32) + (shelves.degraded << 33), 1 << 34)
     best = np.arange(len(times)), order.argmin(axis=1)
-    left = ((shelves.memory - shelves.asked) * (shelves.compute > demand.compute))[best]
+    memory, compute, size = shelves.memory[best], shelves.compute[best], np.maximum(shelves.size[best], 1)
+    left = np.maximum(memory - shelves.asked[best], 0) * (compute > demand.compute)
     found[0] = times.sum(axis=1)
-    found[1] = DEGRADED * shelves.degraded[best] + _EMPTIEST * np.maximum(left, 0) / np.maximum(shelves.size[best], 1)
-    found[2] = shelves.idle[best]
-    found[3] = shelves.idle[best] & (left >= GIB)
+    found[1] = DEGRADED * shelves.degraded[best] + _EMPTIEST * left / size
+    found[2] = idle = shelves.idle[best]
+    found[3] = idle & (left >= GIB)
+    found[5] = np.maximum(np.minimum(memory * ALL // size, compute), 0)
+    found[6] = np.maximum(np.minimum(left * ALL // size, compute - demand.compute), 0)
     return found
 
 
@@ -193,7 +199,17 @@ def _appraise(
             layout = topology.layout(demand.layout)
             solitary |= bool(demand.distributed and layout and layout.one_pod_per_node)
     opened = [card.id for card in given if card.id not in use]
-    return Verdict(1, penalty, bool(opened), any(left.get(each, 0) >= GIB for each in opened), solitary)
+    verdict = Verdict(1, penalty, bool(opened), any(left.get(each, 0) >= GIB for each in opened), solitary)
+    if len(demands) == len(given) == 1 and demands[0].shared:
+        card = given[0]
+        return verdict._replace(finds=_free(card, use.get(card.id, IDLE)), leaves=_free(card, after[card.id]))
+    return verdict
+
+
+def _free(card: Card, load: Load) -> int:
+    """In percent."""
+    memory = (card.shareable_mib - load.memory_mib) * ALL // max(1, card.shareable_mib)
+    return max(0, min(memory, card.compute - load.compute))
 
 
 def _wiring_penalty(topology: Topology, demand: Demand, cards: Sequence[Card], use: Use, chosen: list[int]) -> float:
@@ -203,4 +219,4 @@ def _wiring_penalty(topology: Topology, demand: Demand, cards: Sequence[Card], u
     ideal = pick(topology, every, len(chosen), demand.layout, distributed=demand.distributed)
     best = closeness(topology, ideal.indices) if ideal else 0
     loss = max(0, 1 - closeness(topology, chosen) / best) if best > 0 else 0
-    return _WORSE_GROUP * (now.rank if now else 0) + _FARTHEST * loss
+    return WORSE_GROUP * (now.rank if now else 0) + _FARTHEST * loss

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from drover.engine.cluster import Cluster
 from drover.simulate.doors import Door, Easy, Fifo
+from drover.simulate.fgd import fgd
+from drover.simulate.packers import best_fit, spread
 from drover.simulate.workload import Job
 
 
@@ -21,6 +23,9 @@ DEFAULT = "drover"
 
 POLICIES = {
     DEFAULT: Policy("What the live scheduler runs."),
+    "fgd": Policy("Fragmentation gradient descent, which knows the mix of jobs in advance.", fgd),
+    "best-fit": Policy("The node with the least CPU and cards left.", best_fit),
+    "spread": Policy("The node with the largest part of its CPU and cards left.", spread),
     "fifo": Policy("Strictly first in, first out.", door=Fifo),
     "easy": Policy("First in, first out, with backfill by declared limits.", door=Easy),
 }
