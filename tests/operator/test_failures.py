@@ -22,7 +22,7 @@ HAPPENINGS = {
     "The image does not exist": lambda w: w.hold("worker-1", "InvalidImageName"),
     "By the kubelet": lambda w: w.end_by_kubelet("worker-1", "Evicted", "The node was low on resource: memory."),
     "Through the API": lambda w: w.disrupt("worker-1", "EvictionByEvictionAPI"),
-    "For a pod of higher": lambda w: w.disrupt("worker-1", "PreemptionByScheduler"),
+    "For [another job]": lambda w: w.disrupt("worker-1", "PreemptionByScheduler"),
     "The job has run for": lambda w: w.disrupt("worker-1", "TimeLimit"),
     "Someone deleted": lambda w: w.disrupt("worker-1"),
     "The node shut down": lambda w: w.disrupt("worker-1", "DeletionByPodGC"),

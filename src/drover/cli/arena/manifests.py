@@ -62,9 +62,7 @@ def tfjob(flags: Flags) -> list[Json]:
     }
     job = build(spec.replace(kind="tensorflow", gpus=None, resources={}, roles=roles))
     written = job["spec"]["tfReplicaSpecs"]
-    if not counts["worker"]:
-        del written["Worker"]
-    elif counts["chief"] and not flags.retry:
+    if counts["worker"] and counts["chief"] and not flags.retry:
         written["Worker"]["restartPolicy"] = "OnFailure"
         del job["spec"]["runPolicy"]["backoffLimit"]
     for role in written.values():
