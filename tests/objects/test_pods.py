@@ -138,3 +138,10 @@ def test_node():
 )
 def test_a_group_needs_at_least_one_pod_and_all_that_its_roles_need(spec, pods):
     assert read_group(msgspec.convert({"metadata": {}, "spec": spec}, PodGroupObject)).minimum.pods == pods
+
+
+def test_a_running_pod_still_counts_when_its_annotations_are_spoilt():
+    containers = [{"name": "c", "resources": {"limits": {"nvidia.com/gpu": 2, "cpu": 4}}}]
+    spoilt = {"nvidia.com/use-gputype": "a," * 1000}
+    assert read(spoilt, containers=containers).obstacle.code is Code.UNSUPPORTED
+    assert read(spoilt, containers=containers, nodeName="n").shape == read(containers=containers, nodeName="n").shape

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from msgspec.structs import replace
 
 from drover.errors import InvalidInput
-from drover.model.cards import pod_use
+from drover.model.cards import Demand, pod_use
 from drover.model.nodes import POD_SLOTS, Rules
 from drover.model.pods import ANY_ADDRESS, HostPort, Life, Phase, Pod, Shape
 from drover.model.reasons import Code, Reason
@@ -111,10 +111,20 @@ def _read_shape(pod: PodObject, with_rules: bool) -> Shape:
             overhead=spec.overhead or {},
             granted=_granted(pod),
         ),
-        demands=read_demands(spec.init_containers, spec.containers, pod.metadata.annotations),
+        demands=_demands(pod),
         ports=_host_ports(spec),
         rules=_rules(spec) if with_rules else Rules(),
     )
+
+
+def _demands(pod: PodObject) -> tuple[Demand, ...]:
+    spec = pod.spec
+    try:
+        return read_demands(spec.init_containers, spec.containers, pod.metadata.annotations)
+    except InvalidInput:
+        if not spec.node_name:
+            raise
+        return read_demands(spec.init_containers, spec.containers)  # No edit may take a running pod off the books.
 
 
 def _granted(pod: PodObject) -> dict[str, tuple[Quantities, ...]]:
