@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from drover.agent.pods import Pod
 from drover.errors import Conflict, NotFound
 from drover.kube.client import Client, Patch, Selection
-from drover.objects.meta import timestamp
+from drover.objects import disruptions
 from drover.objects.resources import PODS
 
 
@@ -30,13 +30,7 @@ class NodePods:
 
     async def evict(self, pod: Pod, reason: str, message: str) -> None:
         """As the kubelet does, it asks no disruption budget: the pod is already of no use, or does harm."""
-        condition = {
-            "type": "DisruptionTarget",
-            "status": "True",
-            "reason": reason,
-            "message": message,
-            "lastTransitionTime": timestamp(datetime.now(UTC)),
-        }
+        condition = disruptions.condition(reason, message, datetime.now(UTC))
         body = {"metadata": {"uid": pod.uid}, "status": {"conditions": [condition]}}
         name, namespace = pod.metadata.name, pod.metadata.namespace
         with contextlib.suppress(NotFound, Conflict):

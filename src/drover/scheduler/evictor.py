@@ -18,8 +18,9 @@ from drover.kube.events import Recorder
 from drover.logs import Logger
 from drover.model.disruption import Preemption
 from drover.model.pods import Pod
-from drover.objects.disruptions import OUT_OF_TIME, PREEMPTED
-from drover.objects.meta import Json, Meta, timestamp
+from drover.objects import disruptions
+from drover.objects.disruptions import CONDITION, OUT_OF_TIME, PREEMPTED
+from drover.objects.meta import Json, Meta
 from drover.objects.resources import PODS
 from drover.scheduler.feed import Feed
 
@@ -57,7 +58,7 @@ class Evictor:
         for found in self._feed.pods.values():
             pod = cluster.pods[found.metadata.uid]
             for condition in found.status.conditions if pod.ticket and pod.ticket.preemptable and pod.holds else ():
-                if (condition.type, condition.status, condition.reason) == ("DisruptionTarget", "True", PREEMPTED):
+                if (condition.type, condition.status, condition.reason) == (CONDITION, "True", PREEMPTED):
                     doomed[pod.uid] = pod, condition.message
         for pod, _ in doomed.values():
             self._count_as_exiting(pod, now)
@@ -87,13 +88,7 @@ class Evictor:
             await self._insist(pod, lambda: self._client.patch(PODS, pod.name, body, namespace=pod.namespace))
 
     async def mark(self, pod: Pod, reason: str, message: str) -> None:
-        condition = {
-            "type": "DisruptionTarget",
-            "status": "True",
-            "reason": reason,
-            "message": message,
-            "lastTransitionTime": timestamp(datetime.now(UTC)),
-        }
+        condition = disruptions.condition(reason, message, datetime.now(UTC))
         await self._patch_status(pod, {"conditions": [condition]})
         about = Meta(name=pod.name, namespace=pod.namespace, uid=pod.uid)
         self._events.record(PODS, about, "Preempted" if reason == PREEMPTED else reason, message, "Warning")
