@@ -40,6 +40,7 @@ def test_mib_units_on_eight_of_the_largest_cards(cluster, namespace):
 def test_other_models_are_not_served(cluster):
     assert amount(cluster, "node2", "nvidia.com/gpu") is None
     assert "t4 cards are not served" in cluster.get("NodeCards", "node2")["status"]["notes"][0]
+    assert "node2: Its t4 cards are not served" in cluster.drover("top", "node").stderr
 
 
 def test_the_table_of_xids(cluster):

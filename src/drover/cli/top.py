@@ -74,6 +74,9 @@ async def node(client: AsyncClient, names: tuple[str, ...], details: bool, outpu
         click.echo()
         print_table(("MODEL", "FREE", "LARGEST JOB NOW", "ON ONE NODE", "LARGEST SHARE"), map(_room_row, rooms))
     click.echo(f"\n{sum(each.free for each in nodes)} of {sum(len(each.cards) for each in nodes)} cards are free.")
+    for each in nodes:
+        for text in each.notes:
+            note(f"{each.name}: {plain(text)}")
     if any(each.state is None for each in nodes):
         note("You may not read nodes, so any that is down or cordoned is counted too.")
 

@@ -57,6 +57,7 @@ class NodeInfo(Wire, kw_only=True):
     free: int
     cards: list[CardInfo]
     room: list[Room] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # What its agent leaves to others or cannot serve, and why.
 
 
 class _NodeSpec(Wire):
@@ -172,6 +173,7 @@ def describe_node(
         free=sum(each.free for each in room),
         cards=cards,
         room=room,
+        notes=list(inventory.notes),
     )
 
 
