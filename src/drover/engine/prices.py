@@ -21,7 +21,7 @@ from drover.model.pods import Shape
 _LEFTOVER = 600
 _STRANDED = 300
 _SCARCE = 100
-_KEPT = 1600  # For a node.
+_KEPT = np.float64(1600)  # For a node. A plain number times one of NumPy's booleans is slow.
 
 _KEPT_UNASKED = 4  # The largest nodes, for pods larger than any yet.
 _NOTHING = 1e-9
@@ -58,7 +58,7 @@ class Prices:
         """It is negative where the pod uses up what would have been lost."""
         demands, idle = shape.demands, self._nodes.idle_cards[rows]
         taken: Any = demands[0].count if len(demands) == 1 else sum(cards_needed(demands).values())
-        price = (idle == self._kept[rows]) * (idle > taken) * _KEPT
+        price = _KEPT * ((idle == self._kept[rows]) & (idle > taken))
         if verdict and len(demands) == taken == 1 and demands[0].shared:
             taken = (verdict.finds - verdict.leaves) / ALL
             if self._leftovers:
