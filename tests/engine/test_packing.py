@@ -7,7 +7,6 @@ from drover.engine.cycle import schedule
 from drover.engine.leftovers import expected_leftover
 from drover.engine.mix import FIRST_LESSON, Mix
 from drover.model.nodes import Requirement
-
 from tests.engine.builders import cluster_of, node, pod, put, running, shape, where
 from tests.engine.servers import NPU, asking, cluster_with, gpus, npus, share
 
