@@ -284,3 +284,14 @@ def test_idle_nodes_are_not_kept_for_a_gang_that_will_have_enough_without_them()
     assert office.reason("kept").code == "Turn"
     office.wait(3 * HOUR)
     assert (spare.starts, big.starts, kept.starts) == ([0], [HOUR], [2 * HOUR])
+
+
+@pytest.mark.parametrize(("submitter", "start"), [("ann", 2 * HOUR + 1), ("bo", 3 * HOUR + 60)])
+def test_a_job_that_has_overtaken_its_submitters_own_may_use_the_room_kept_for_that(submitter, start):
+    office = Office(node("n1", 4))
+    office.submit("running", 2, runs=3 * HOUR, time_limit=3 * HOUR + 1)
+    office.submit("holder", 4, runs=60, time_limit=16 * HOUR, submitter="ann")
+    office.wait(HOUR)
+    short = office.submit("short", 1, runs=60, time_limit=4 * HOUR, submitter=submitter)
+    office.wait(9 * HOUR)
+    assert short.starts == [start]

@@ -1,5 +1,6 @@
 """What a gang that could not start should be woken by."""
 
+import math
 from dataclasses import dataclass
 
 from drover.engine.accounts import Account
@@ -22,6 +23,7 @@ class Setback:
     refusal: Refusal = None
     hopeless: bool = False
     prospect: Prospect = _NO_PROSPECT
+    passes_at: tuple[float, ...] = ()  # When it overtakes the holders that keep it waiting, if it has a limit.
     stalled: bool = False  # It had none, behind the head of a strict queue.
 
 
@@ -29,6 +31,7 @@ def park(cluster: Cluster, bid: Bid, setback: Setback) -> None:
     ask, key = bid.ask, bid.key
     awaited: set[Awaited] = set()
     times = [setback.prospect.retry_at, ask.gang.foresight and ask.gang.foresight.review_at]
+    times += (time for time in setback.passes_at if time < math.inf)
     if any(pod.claims for pod in ask.gang.pods.values()):
         awaited.add(Change.STORAGE)
     for ties in {pod.shape.ties for pod in ask.ready if pod.shape.ties}:

@@ -1,4 +1,6 @@
-"""Who may use room that is reserved for another gang."""
+"""Who goes before whom, and who may use room that is reserved for another gang."""
+
+import math
 
 from drover.engine.accounts import Account
 from drover.engine.bids import Bid
@@ -6,7 +8,28 @@ from drover.engine.cluster import Cluster
 from drover.engine.entitlement import Entitlements, beyond_deserved
 from drover.engine.promises import Reservation
 from drover.engine.queues import parting
+from drover.engine.weights import CARD
 from drover.model.neighbours import meets
+
+_DAY = 86400
+
+
+def pace(bid: Bid) -> float:
+    """What each second of its wait counts for: short jobs delay others least, and wide ones fit seldom.
+
+    Jobs without a limit all have the least pace. So they keep the order of their age, and a limit costs no place.
+    """
+    if bid.end == math.inf:
+        return 1 / _DAY
+    return math.sqrt(max(1.0, bid.tariff.cards(bid.need) / CARD)) / min(max(1, round(bid.end - bid.now)), _DAY)
+
+
+def overtakes_at(bid: Bid, holder: Bid) -> float:
+    """When its wait will count for more than the holder's, if they are one submitter's and both have limits."""
+    alike = bid.payer == holder.payer and bid.priority == holder.priority and not bid.queue.strict
+    if not alike or max(bid.end, holder.end) == math.inf or (ours := pace(bid)) <= (theirs := pace(holder)):
+        return math.inf
+    return math.floor(bid.created + (bid.created - holder.created) * theirs / (ours - theirs)) + 1
 
 
 def outranks(cluster: Cluster, bid: Bid, holder: Bid) -> bool:

@@ -15,7 +15,7 @@ from drover.engine.forecast import forecast, reach
 from drover.engine.gangs import Foresight
 from drover.engine.keeping import Keeper
 from drover.engine.line import Awaited, Change
-from drover.engine.precedence import can_yield, ends_in_time, outranks
+from drover.engine.precedence import can_yield, ends_in_time, outranks, overtakes_at
 from drover.engine.promises import Reservation
 from drover.engine.quota import Kept
 from drover.engine.transaction import Transaction
@@ -59,6 +59,9 @@ class Reservations:
             self._outranks[key] = outranks(self._cluster, bid, holder)
         return self._outranks[key]
 
+    def passes_at(self, bid: Bid, reservation: Reservation) -> float:
+        return overtakes_at(bid, self._holder(reservation))
+
     def enforce(self, reservations: list[Reservation]) -> Kept:
         return self._keeper.enforce(reservations)
 
@@ -68,7 +71,7 @@ class Reservations:
         outcome = admit(self._cluster, bid, self.enforce(binding))
         if isinstance(outcome, Transaction) or not binding:
             return outcome
-        standing = [each for each in binding if not ends_in_time(bid, each)]
+        standing = [each for each in binding if not ends_in_time(bid, each) and self._now < self.passes_at(bid, each)]
         lenders = [each for each in standing if can_yield(self._cluster, bid, self._holder(each), each)]
         if len(standing) == len(binding) and not lenders:
             return outcome

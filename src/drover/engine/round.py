@@ -1,5 +1,6 @@
 """Gives each gang that is awake one turn."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -131,7 +132,7 @@ class Round:
             self._start(bid, outcome)
         elif setback := self._press(bid, outcome):
             self._setbacks[bid.key] = setback
-            if bid.key not in cluster.reservations:
+            if bid.key not in cluster.reservations and not setback.passes_at:
                 self._refused[bid.likeness] = setback
 
     def _press(self, bid: Bid, refusal: Refusal) -> Setback | None:
@@ -155,7 +156,8 @@ class Round:
             self._roll.step_out(bid)
         if foreseeable and bid.queue.strict:
             self._stalled.add(bid.queue.name)
-        return replace(setback, prospect=found)
+        passes_at = tuple(reservations.passes_at(bid, each) for each in ahead if bid.end < math.inf)
+        return replace(setback, prospect=found, passes_at=passes_at)
 
     def _start(self, bid: Bid, transaction: Transaction) -> None:
         self._roll.step_out(bid)

@@ -6,7 +6,6 @@ A turn that places pods changes the order of the rest.
 """
 
 import heapq
-import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import TypeVar
@@ -14,9 +13,7 @@ from typing import TypeVar
 from drover.engine.bids import Bid
 from drover.engine.books import Books
 from drover.engine.entitlement import Entitlements
-from drover.engine.weights import CARD
-
-_DAY = 86400.0
+from drover.engine.precedence import pace
 
 _Key = TypeVar("_Key", bound=Hashable)
 _Rank = tuple[float, ...]
@@ -85,14 +82,7 @@ def _age(bid: Bid) -> _Rank:
 
 
 def _overdue(bid: Bid) -> _Rank:
-    """Its wait over its limit, times the root of its cards: short jobs delay others least, and wide ones fit seldom.
-
-    No limit counts as more than a day, and a job without one as one card. So such jobs keep the order of their age,
-    a limit never costs a job its place, and whoever waits long enough comes first.
-    """
-    wait, limit = max(0.0, bid.now - bid.created), bid.end - bid.now
-    cards = max(1.0, bid.tariff.cards(bid.need) / CARD) if limit < math.inf else 1.0
-    return -wait * math.sqrt(cards) / min(max(1.0, limit), _DAY), *_age(bid)
+    return -max(0.0, bid.now - bid.created) * pace(bid), *_age(bid)
 
 
 def _split(bids: Iterable[Bid], key: Callable[[Bid], _Key]) -> dict[_Key, list[Bid]]:

@@ -13,7 +13,7 @@ from drover.simulate.workload import Job
 @dataclass(frozen=True)
 class Policy:
     summary: str
-    engine: Callable[[Sequence[Job]], Cluster] = lambda _: Cluster()
+    engine: Callable[[Sequence[Job]], Cluster] = lambda _: Cluster(explains=False)
     """Makes an engine with no nodes yet. Only a baseline that knows the future may look at the jobs."""
     door: type[Door] | None = None
     """Keeps the line itself, so that the engine only places."""

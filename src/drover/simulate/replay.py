@@ -217,6 +217,9 @@ class _Replay:
         end = self._record.samples[-1].at if self._record.samples else 0
         for run in self._running:
             run.fate.ran += end - run.since
+        self._cluster.explains = True  # Only now is a reason worth its cost.
+        self._cluster.line.wake_all()
+        schedule(self._cluster, self._now)
         for run in self._waiting:
             gang = self._cluster.gangs.get(run.key)
             said = gang.reason.message if gang and gang.reason else "It waits behind work that never ends."
