@@ -45,7 +45,8 @@ class Prices:
                 demands[demand] = demands.get(demand, 0) + pods
         self._leftovers = Leftovers(nodes, demands) if any(demand.shared for demand in demands) else None
 
-        builds = sorted(nodes.stock.builds(nodes.present), key=lambda each: -each[1])
+        # Without shares the stock is not asked, so that it need not keep up with every placement.
+        builds = sorted(nodes.stock.builds(nodes.present), key=lambda each: -each[1]) if self._leftovers else []
         samples = list({card.model: card for build, _ in builds for card in build.cards}.values())
         sizes = {demand: _size(demand, samples) for demand in demands}
         wants = [_Want(shape, pods, sum(map(sizes.__getitem__, shape.demands))) for shape, pods in counts.items()]
@@ -53,6 +54,8 @@ class Prices:
         self._hunger = hunger if (hunger := _Hunger(nodes, wants)).threatens(free) else None
         self._scarcity = _scarcity(nodes, wants)
         self._kept = np.where(_kept(nodes, wants, float(free.sum())), nodes.cards, np.nan)
+        self.rebates = bool(self._leftovers or self._hunger or self._scarcity is not None)
+        """Whether a price can be negative."""
 
     def of(self, shape: Shape, rows: Rows, verdict: Verdict | None) -> Any:
         """It is negative where the pod uses up what would have been lost."""

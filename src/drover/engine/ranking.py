@@ -38,7 +38,9 @@ def score(nodes: NodeTable, shape: Shape, rows: Rows, prices: Prices | None = No
     else:
         # Keep off card nodes; failing that, take the least of the CPU that idle cards will need.
         waste = idle_cards * (float(shape.request(CPU)) / (free_cpu + 1)) + (nodes.cards[rows] > 0)
-    if prices:
+    if prices and not (verdict or prices.rebates):
+        waste = waste + prices.of(shape, rows, None)
+    elif prices:
         # No price outweighs a slow card or a worse ring, so the rest is squeezed in between two of those.
         grave = verdict.penalty // WORSE_GROUP * WORSE_GROUP if verdict else 0
         rest = waste - grave + prices.of(shape, rows, verdict)
