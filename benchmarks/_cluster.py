@@ -23,7 +23,9 @@ def fresh_cluster(*flags: str) -> Iterator[Home]:
             "stderr": subprocess.DEVNULL,
         }
         try:
-            subprocess.run([*DROVER, "cluster", "up", "--offline", *flags], check=True, **options)
+            subprocess.run(
+                [*DROVER, "cluster", "up", "--offline", "--set=console.enabled=false", *flags], check=True, **options
+            )
             yield Home(Path(folder))
         finally:
             subprocess.run([*DROVER, "cluster", "down", "--purge"], check=True, **options)

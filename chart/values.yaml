@@ -73,6 +73,34 @@ scheduler:
   nodeSelector: {}
   tolerations: []
 
+# The web console. It has no rights of its own.
+console:
+  enabled: true
+  serviceType: ClusterIP
+  # Where browsers reach its port 8080, such as https://drover.example.com. Set it if an Ingress stands between.
+  url: ""
+  # And its port 8081, which serves jobs' TensorBoards. Give it a host of its own.
+  tensorboardUrl: ""
+  # A provider whose ID tokens the API server accepts. Without one, users sign in with a Kubernetes token.
+  oidc:
+    issuer: ""
+    clientId: ""
+    # A Secret in this namespace, with the key clientSecret. A public client needs none.
+    secret: ""
+    # A ConfigMap in this namespace, with the key ca.crt, if a private authority signed the provider's certificate.
+    authority: ""
+    scopes: openid email profile
+  # How long a sign-in lasts.
+  session: 8h
+  # The most MiB of code that a browser may upload at once.
+  uploadLimit: 100
+  # Images for the wizard to offer.
+  images: []
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+  nodeSelector: {}
+  tolerations: []
+
 # Lets Kubernetes' own scheduler place shares, once its configuration names the extender. Set webhook.routing to false.
 extender:
   enabled: false

@@ -17,6 +17,14 @@ drover delete ddp >/dev/null 2>&1 || true # From an earlier demo.
 show drover submit -f examples/pytorch-ddp.yaml --follow
 show drover get ddp
 
+# The console outlives this script, and ends by itself once no tab has been open for a while.
+said=$(mktemp)
+nohup drover console --idle 30m </dev/null >"$said" 2>&1 &
+until grep -q '^http' "$said" || ! kill -0 $! 2>/dev/null; do sleep 0.2; done
+printf '\nThe web console. This link signs you in once, and `drover console` gives another:\n\n  %s\n' \
+    "$(grep '^http' "$said" || cat "$said")"
+rm "$said"
+
 cat <<'NEXT'
 
 The cluster is still running. To use it from this shell:

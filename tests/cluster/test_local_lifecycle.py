@@ -18,7 +18,7 @@ from tests.harness.waiting import until
 
 pytestmark = pytest.mark.own_cluster
 
-NO_COMPONENTS = [f"--set={name}.enabled=false" for name in ("operator", "scheduler", "agent")]
+NO_COMPONENTS = [f"--set={name}.enabled=false" for name in ("operator", "scheduler", "agent", "console")]
 
 
 @pytest.fixture

@@ -61,10 +61,10 @@ def chromium():
         browser.close()
 
 
-def new_page(browser, *, width=1280, dark=False):
+def new_page(browser, *, width=1280, dark=False, **options):
     """A tab of a browser with no cookies. Its `faults` are script errors, and whatever the page's policy blocked."""
     context = browser.new_context(
-        viewport={"width": width, "height": width * 10 // 16}, color_scheme="dark" if dark else "light"
+        viewport={"width": width, "height": width * 10 // 16}, color_scheme="dark" if dark else "light", **options
     )
     context.set_default_timeout(PATIENCE_MS)
     page = context.new_page()

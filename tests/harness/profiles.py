@@ -9,12 +9,19 @@ from tests.harness.cluster import Cluster
 # The flags of `drover cluster up`. Nodes are named node1, node2... in this order. Each row costs CI one more start.
 PROFILES = {
     "default": ["--node=v100-32g:8", "--node=v100-32g:8"],
-    "shares": ["--node=t4:1", "--node=v100-32g:8", "--node=a100-80g-mig:3", "--set=agent.overuseSeconds=5"],
+    "shares": [
+        "--node=t4:1",
+        "--node=v100-32g:8",
+        "--node=a100-80g-mig:3",
+        "--set=agent.overuseSeconds=5",
+        "--set=console.enabled=true",
+    ],
     "ascend": ["--node=ascend910b", "--node=ascend910b", "--node=t4:1"],
     "ascend-16": ["--node=ascend910b:16", "--node=ascend910b:16"],
     "extender": ["--extender", "--node=t4:1", "--node=v100-32g:8", "--node=a100-80g:1"],
     "host": ["--node=host"],
 }
+NO_CONSOLE = "--set=console.enabled=false"  # It is slow to start, so a profile that needs it says so.
 REAL_CARDS = bool(os.environ.get("DROVER_TEST_REAL_CARDS"))  # `make test-gpu` sets it.
 
 
@@ -36,7 +43,7 @@ class SharedCluster:
             self._profile, self._cluster = profile, Cluster(tempfile.mkdtemp(prefix="drover-"))
             self._failure = "it was interrupted"
             try:
-                self._cluster.up(*PROFILES[profile])
+                self._cluster.up(NO_CONSOLE, *PROFILES[profile])
                 self._failure = None
             except AssertionError as error:
                 self._failure = error

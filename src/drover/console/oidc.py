@@ -1,6 +1,8 @@
 """OpenID Connect's code flow, with PKCE. What comes of it is an ID token, for the API server to judge."""
 
+import functools
 import secrets
+import ssl
 import time
 from dataclasses import dataclass, field
 from typing import Any
@@ -93,13 +95,19 @@ class Grant:
         return found
 
 
+@functools.cache
+def _trust() -> ssl.SSLContext:
+    """Not aiohttp's own, which the command line leaves empty to start faster."""
+    return ssl.create_default_context()
+
+
 async def _ask(url: str, form: dict[str, str] | None = None, client: Provider | None = None) -> dict[str, Any]:
     auth = aiohttp.BasicAuth(client.client_id, client.client_secret) if client and client.client_secret else None
     headers = {"Authorization": auth.encode()} if auth else {}
     try:
         async with (
             aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(15), trust_env=True) as http,
-            http.request("POST" if form else "GET", url, data=form, headers=headers) as response,
+            http.request("POST" if form else "GET", url, data=form, headers=headers, ssl=_trust()) as response,
         ):
             answer = await response.json(content_type=None)
     except (aiohttp.ClientError, TimeoutError, ValueError) as error:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import importlib
 import pkgutil
 import socket
@@ -11,6 +12,7 @@ from pathlib import Path
 import uvicorn
 from fastapi import FastAPI
 from nicegui import app, ui
+from starlette.middleware.gzip import GZipMiddleware
 from starlette.responses import PlainTextResponse
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
@@ -91,6 +93,7 @@ def _add_pages(site: FastAPI) -> None:
         favicon=_STATIC / "logo.svg",
         language="en-US",
         tailwind=False,
+        gzip_middleware_factory=functools.partial(GZipMiddleware, compresslevel=1),
         binding_refresh_interval=None,
         reconnect_timeout=_RECONNECT_SECONDS,
         message_history_length=50,

@@ -10,6 +10,7 @@ from typing import Any
 
 from drover.console.access import Access
 from drover.console.mirror import Mirror
+from drover.console.runtime import described
 from drover.console.visit import Visit
 from drover.console.wiring import links_of
 from drover.errors import Forbidden
@@ -21,7 +22,7 @@ from drover.objects.jobs import JobObject
 from drover.objects.nodecards import Inventory, NodeCards
 from drover.objects.resources import NODE_CARDS, NODES, PODS
 from drover.sdk import JobInfo, NodeInfo, fold_sweeps
-from drover.sdk.jobs import Found, describe
+from drover.sdk.jobs import Found
 from drover.sdk.namespaces import usual_queues
 from drover.sdk.nodes import LIVE_PODS, Holder, NodeObject, describe_node, holder_of, holders_by_card, loads_of
 
@@ -75,7 +76,7 @@ async def _jobs(access: Access, namespace: str | None) -> AsyncGenerator[Jobs, N
     mirror, queues = Mirror(), await usual_queues(access.kube, namespace)
 
     def shrink(kind: Kind[Any], stored: JobObject) -> JobInfo:
-        job = describe(Found(kind, stored), usual_queue=queues.get(stored.metadata.namespace))
+        job = described(Found(kind, stored), None, queues.get(stored.metadata.namespace))
         job.first_failure, job.earlier_failures = None, []
         return job
 

@@ -12,6 +12,7 @@ from drover.console.access import Access
 from drover.console.job.subject import Subject
 from drover.console.markup import empty, facts, job_path, link, panel, person, state, table
 from drover.console.region import Region
+from drover.console.runtime import ran, waited
 from drover.errors import DroverError
 from drover.model.cards import Grant
 from drover.model.outlook import Outlook, Verdict
@@ -74,21 +75,21 @@ def _overview(job: JobInfo, outlook: Outlook | None) -> h.Node:
             job.cards
             and h.a(href=link("/cards", job=f"{job.namespace}/{job.name}"))[f"{cards_asked(job)}, on the map"],
         ),
-        ("Waited", span(job.created_at, job.started_at or job.ended_at)),
-        ("Ran", span(job.started_at, job.ended_at)),
+        ("Waited", waited(job)),
+        ("Ran", ran(job)),
         ("Attempt", job.attempt),
         ("Retries spent", job.retries),
     )
     return [
         h.div(".panel")[facts(about)],
-        _outlook(outlook) if outlook and _waits(job) and outlook.verdict is not Verdict.STARTED else None,
+        _outlook(job, outlook) if outlook and _waits(job) and outlook.verdict is not Verdict.STARTED else None,
         _failure(job, job.first_failure) if job.first_failure else None,
         h.div(".split")[_replicas(job), _timeline(job)],
     ]
 
 
-def _outlook(outlook: Outlook) -> h.Node:
-    start = "unknown"
+def _outlook(job: JobInfo, outlook: Outlook) -> h.Node:
+    start = ""
     if outlook.start:
         start = (
             f"in {span(datetime.now(UTC), outlook.start)}" if outlook.start > datetime.now(UTC) else "any moment now"
@@ -96,9 +97,9 @@ def _outlook(outlook: Outlook) -> h.Node:
     ahead = [(each.name or "(another namespace)", each.queue, each.pods, each.cards) for each in outlook.ahead[:10]]
     return panel(
         "When it may start",
-        outlook.message and h.p[outlook.message],
+        outlook.message not in ("", job.message) and h.p[outlook.message],
         outlook.remedy and h.p(".notice")[outlook.remedy],
-        facts([("Place in line", outlook.place), ("Estimated start", f"{start}. {outlook.basis}")]),
+        facts([("Place in line", outlook.place), ("Estimated start", ". ".join(filter(None, (start, outlook.basis))))]),
         bool(ahead) and table(("Ahead", "Queue", "Pods", "Cards"), ahead),
         aside=state(outlook.verdict),
     )

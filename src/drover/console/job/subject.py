@@ -5,6 +5,7 @@ import functools
 from collections.abc import AsyncGenerator, Callable
 from dataclasses import dataclass
 
+from drover.console.runtime import described
 from drover.console.visit import Visit
 from drover.errors import NotFound
 from drover.kube.client import Client
@@ -35,7 +36,7 @@ async def changes(kube: Client, found: Found) -> AsyncGenerator[JobInfo, None]:
     queue = (await usual_queues(kube, meta.namespace)).get(meta.namespace)
     async with JobWatch(kube, found, with_pods=True) as watch:
         while not watch.is_deleted:
-            yield describe(watch.job(), sorted(watch.pods.values(), key=lambda pod: pod.replica), usual_queue=queue)
+            yield described(watch.job(), sorted(watch.pods.values(), key=lambda pod: pod.replica), queue)
             await watch.news()
             await asyncio.sleep(0.1)
     raise NotFound(f"Job {meta.name} has been deleted.")

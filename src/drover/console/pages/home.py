@@ -12,6 +12,7 @@ from drover.console.region import Region
 from drover.console.visit import Visit
 from drover.console.watches import Jobs, Nodes, follow_jobs, follow_nodes
 from drover.model.progress import State
+from drover.model.queues import MODEL_PREFIX
 from drover.sdk import JobInfo, QueueInfo
 from drover.sdk.room import total_room
 from drover.sdk.words import cards_asked, memory, span
@@ -122,23 +123,17 @@ def _free(nodes: Nodes) -> h.Node:
 
 
 def _quota(queues: Sequence[QueueInfo]) -> h.Node:
-    def amounts(given: dict[str, str], otherwise: str) -> h.Node:
-        return [h.div(".nowrap")[f"{amount} {name}"] for name, amount in given.items()] or h.span(".muted")[otherwise]
-
     rows = [
-        (
-            h.a(href=link("/queues", queue=queue.name))[queue.name],
-            amounts(
-                {name: held for name, held in queue.allocated.items() if name not in ("cpu", "memory", "pods")}, "none"
-            ),
-            amounts(queue.deserved, "by weight"),
-            amounts(queue.capability, "none"),
-            queue.waiting,
-        )
+        (h.a(href=link("/queues", queue=queue.name))[queue.name], _use(queue), queue.running, queue.waiting)
         for queue in queues
         if queue.may_use and not queue.children
     ]
     none = empty("You are linked to no queue", "An administrator can link you to one.", sign="account_tree")
-    return panel(
-        "My queues", table(("Queue", "In use", "Deserved", "Limit", "Waiting"), rows[:_ROWS]) if rows else none
-    )
+    return panel("My queues", table(("Queue", "Use of its quota", "Running", "Waiting"), rows) if rows else none)
+
+
+def _use(queue: QueueInfo) -> h.Node:
+    return [
+        h.div[f"{queue.allocated.get(name, 0)} of {amount} ", h.span(".muted")[name.removeprefix(MODEL_PREFIX)]]
+        for name, amount in (queue.capability | queue.guarantee | queue.deserved).items()
+    ] or h.span(".muted")["Shared by weight"]

@@ -8,6 +8,7 @@ from nicegui import ui
 from drover.console.frame import namespace_picker, page, search_box
 from drover.console.markup import action, empty, job_link, link, meter, person, state, table
 from drover.console.region import Region
+from drover.console.runtime import ran, waited
 from drover.console.sifting import ORDERS, Sifted, sift
 from drover.console.visit import Visit
 from drover.console.watches import Jobs, Nodes, follow_jobs, follow_nodes
@@ -110,8 +111,8 @@ class _Listing:
             job.size,
             cards_asked(job),
             None if use is None else meter(use, 100, f"{use}%"),
-            span(job.created_at, job.started_at or job.ended_at),
-            span(job.started_at, job.ended_at),
+            waited(job),
+            ran(job),
             span(job.created_at),
         )
 

@@ -4,7 +4,7 @@ addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
   if (event.target.closest("input, textarea, select, [contenteditable], [role=combobox]")) return;
   const page = [...document.querySelectorAll("a[data-key]")].find((link) => link.dataset.key === event.key);
-  const search = document.querySelector("input[type=search]");
+  const search = document.querySelector(".toolbar .wide input");
   if (page && Date.now() - leader < 1500) page.click();
   else if (event.key === "/" && search) {
     event.preventDefault();
