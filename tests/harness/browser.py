@@ -84,8 +84,8 @@ def connected(page):
     page.wait_for_function("window.did_handshake")
 
 
-def sign_in(page, console, token):
-    page.goto(f"{console.url}/sign-in")
+def sign_in(page, console, token, *, at="/"):
+    page.goto(f"{console.url}/sign-in?next={at}")
     page.get_by_label("Kubernetes token").fill(token)
     page.get_by_role("button", name="Sign in with the token").click()
     connected(page)

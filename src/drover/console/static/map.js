@@ -2,6 +2,7 @@
 const make = (tag, className, textContent = "") => Object.assign(document.createElement(tag), { className, textContent });
 const hue = (name) => ([...name].reduce((sum, letter) => (sum * 31 + letter.charCodeAt(0)) % 9973, 7) * 137.5) % 360;
 const tint = (job) => (job ? `oklch(var(--tint) ${hue(job)})` : "var(--edge)");
+const jobsOf = (cards) => cards.flatMap((card) => card[3].map(([job]) => job));
 const inOrder = new Intl.Collator("en", { numeric: true }).compare;
 
 function bands(holders, colourOf) {
@@ -75,7 +76,6 @@ export default {
     },
     arrange() {
       const words = (this.view.q ?? "").toLowerCase().split(/\s+/);
-      const jobsOf = (cards) => cards.flatMap((card) => card[3].map(([job]) => job));
       const shown = [...this.nodes]
         .filter(([name, [rack, state, models, , cards]]) => {
           const text = `${name} ${rack} ${state} ${models} ${jobsOf(cards)}`.toLowerCase();
@@ -99,7 +99,8 @@ export default {
       head.append(make("strong", "", tile.name), make("span", state ? "state warn" : "aside", state || `${free} free`));
       row.append(...cards.map((card, at) => drawCard(card, at, cards, this.view)));
       if (this.view.node === tile.name) row.children[this.view.card]?.classList.add("chosen");
-      tile.replaceChildren(head, make("div", "aside", models), row);
+      const jobs = new Set(jobsOf(cards).filter(Boolean).map((job) => job.split("/")[1]));
+      tile.replaceChildren(head, make("div", "aside", models + (jobs.size ? ` · ${[...jobs].join(", ")}` : "")), row);
       if (focused) row.children[focused]?.focus({ preventScroll: true });
     },
     click({ target }) {
