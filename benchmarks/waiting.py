@@ -35,7 +35,7 @@ from drover.simulate.workload import Job
 TRACES = Path(os.environ.get("DROVER_TRACES", Path(__file__).resolve().parents[2] / "shared/traces"))
 HOUR = 3600
 ESTIMATE_EVERY = 10  # Of the jobs that wait.
-ALIBABA_NODES = 6
+ALIBABA_NODES = 3
 TOLERANCE = 600
 
 

@@ -16,7 +16,7 @@ _MIB, _GIB = 1 << 20, 1 << 30
 
 
 def read_site(path: Path, text: str | None = None) -> Site:
-    sheet = Sheet(path, read_text(path) if text is None else text)
+    sheet = Sheet(path, read_text(path) if text is None else text, ("cards", "sn"))
     alibaba = sheet.has("sn") or sheet.has("cpu_milli")
     sheet.require(("sn", "cpu_milli", "memory_mib", "gpu") if alibaba else ("name", "cards"), "a list of nodes")
     if not alibaba:

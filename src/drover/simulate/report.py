@@ -90,10 +90,10 @@ def _mean_over_time(record: Record, amount: Callable[[Sample], int]) -> float:
     """While jobs arrive, since a long last job would thin the figure out. If all come at once, to the end."""
     samples = record.samples
     until = max(fate.job.arrival for fate in record.fates) or samples[-1].at
-    if not until:
+    if not (length := until - samples[0].at):
         return amount(samples[-1])
     spans = pairwise((*samples, samples[-1]._replace(at=max(until, samples[-1].at))))
-    return sum(amount(one) * (min(other.at, until) - one.at) for one, other in spans if one.at < until) / until
+    return sum(amount(one) * (min(other.at, until) - one.at) for one, other in spans if one.at < until) / length
 
 
 def _fairness(groups: Iterable[Sequence[Fate]]) -> float | None:

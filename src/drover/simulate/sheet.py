@@ -7,38 +7,48 @@ import math
 import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 
 from drover.errors import InvalidInput, NotFound
 from drover.objects.duration import read_duration
 from drover.objects.quantity import parse
 from drover.objects.schema import suggestion
+from drover.simulate.dates import is_day_first, read_date
 
 MOST_BYTES = 256 << 20
 _LARGEST_NUMBER = 1e12
 _SEPARATORS = ",;\t|"
 _STATED_SEPARATOR = re.compile(r'"?sep=(.)"?\r?\n', re.IGNORECASE)
 _CLOCK = re.compile(r"(?:([0-9]{1,4})-)?([0-9]{1,6}):([0-5][0-9]):([0-5][0-9])")
-_GROUPED = {
-    ",": re.compile(r"[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]+)?"),
-    ".": re.compile(r"[1-9][0-9]{0,2}(\.[0-9]{3})+,[0-9]+"),
+_DEEPEST_HEADER = 10  # Lines.
+_GROUPED = {mark: re.compile(rf"[1-9][0-9]{{0,2}}([{mark}][0-9]{{3}})+([^0-9{mark}][0-9]+)?") for mark in ",."}
+_DECIMAL = {  # Where the mark cannot be one that groups thousands.
+    mark: re.compile(rf"(?<![0-9.,:])(0[{mark}][0-9]+|[0-9]+[{mark}]([0-9]{{1,2}}|[0-9]{{4,}}))(?![0-9.,])")
+    for mark in ",."
 }
 _TRUTHS = dict.fromkeys(("true", "yes", "y", "1"), True) | dict.fromkeys(("false", "no", "n", "0"), False)
 _OTHER_FILES = {b"PK\x03\x04": "a workbook or a zip archive", b"\xd0\xcf\x11\xe0": "a workbook", b"\x1f\x8b": "gzipped"}
 
 
 class Sheet:
-    """Its rows can be read once."""
+    """Its rows can be read once. A title may stand above the header, if that has one of the `marks`."""
 
-    def __init__(self, path: Path, text: str) -> None:
+    def __init__(self, path: Path, text: str, marks: Collection[str] = ()) -> None:
         self.path = path
         stated = _STATED_SEPARATOR.match(text)
         lines = io.StringIO(text, newline=None).readlines()
         self._skipped = next((n for n, line in enumerate(lines) if _is_header(line) and (n or not stated)), len(lines))
         if self._skipped == len(lines):
             raise InvalidInput(f"{path} is empty.", "Its first row must name the columns.")
+        for number, line in enumerate(lines[self._skipped : _DEEPEST_HEADER], self._skipped):
+            if any(cell.strip('" \n') in marks for cell in re.split(f"[{_SEPARATORS}]", line.lower())):
+                self._skipped = number
+                break
         self.separator = stated[1] if stated else max(_SEPARATORS, key=lines[self._skipped].count)
+        commas = self.separator != "," and _DECIMAL[","].search(text)
+        self.thousands = "." if commas or (self.separator == ";" and not _DECIMAL["."].search(text)) else ","
+        self._text = text
+        self._day_first: bool | None = None
         self._reader = csv.reader(lines[self._skipped :], delimiter=self.separator, skipinitialspace=True, strict=True)
         names = [re.sub(r"[ -]", "_", name.strip().lower()) for name in next(self._records())[1]]
         self.columns = {name: index for index, name in enumerate(names) if name}
@@ -62,6 +72,16 @@ class Sheet:
         for column in self.columns:
             if column not in known and (hint := suggestion(column, absent, likeness=0.8)):
                 raise InvalidInput(f"{self.path} has a column {column[:64]!r}.", hint)
+
+    def day_first(self, column: str) -> bool:
+        if self._day_first is None:
+            self._day_first = is_day_first(self._text)
+        if self._day_first is None:
+            raise InvalidInput(
+                f"{self.path}: the dates under {column} do not show whether the day or the month comes first.",
+                "Write them with the year first, as in 2025-01-31 14:00:00.",
+            )
+        return self._day_first
 
     def rows(self) -> Iterator["Row"]:
         for line, cells in self._records():
@@ -125,15 +145,11 @@ class Row:
         return seconds
 
     def moment(self, column: str) -> float:
-        """A date with no zone is taken as UTC: only differences matter."""
         text = self.text(column)
-        if (seconds := self._seconds(text)) is not None:
-            return seconds
-        try:
-            moment = datetime.fromisoformat(text)
-        except ValueError:
-            raise self.wrong(column, "a number of seconds, or a date such as 2025-01-31 14:00:00") from None
-        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+        seconds = self._seconds(text)
+        if seconds is None and (seconds := read_date(text, lambda: self.sheet.day_first(column))) is None:
+            raise self.wrong(column, "a number of seconds, or a date such as 2025-01-31 14:00:00")
+        return seconds
 
     def quantity(self, column: str, unit: float = 1) -> float:
         """Such as `500m` or `16Gi`. A bare number counts so many of `unit`."""
@@ -166,12 +182,9 @@ class Row:
         return read_duration(text) if len(text) < 64 else None
 
     def _number(self, text: str) -> float | None:
-        """Where commas do not part the cells, a lone one is the decimal mark."""
-        if "," in text:
-            if _GROUPED[","].fullmatch(text) and (self.sheet.separator != ";" or text.count(",") > 1):
-                text = text.replace(",", "")
-            else:
-                text = (text.replace(".", "") if _GROUPED["."].fullmatch(text) else text).replace(",", ".")
+        if not text.isdecimal():
+            text, mark = re.sub(r"(?<=[0-9])\s(?=[0-9]{3})", "", text), self.sheet.thousands
+            text = (text.replace(mark, "") if _GROUPED[mark].fullmatch(text) else text).replace(",", ".")
         try:
             number = float(text)
         except ValueError:

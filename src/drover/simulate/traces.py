@@ -20,6 +20,7 @@ MOST_PODS = 4096
 MOST_CARDS = 64  # On a node.
 _SERVER = 8  # The cards of a server, in Philly and ThetaGPU.
 _MIB, _GIB = 1 << 20, 1 << 30
+_SERIAL_DAYS = 40_000, 55_000  # The years 2009 to 2050.
 _OWN_COLUMNS = (
     *("name", "arrival", "duration", "pods", "cards", "card_memory", "cpu", "memory", "models"),
     *("queue", "user", "priority", "preemptable", "time_limit", "delay_tolerance"),
@@ -40,7 +41,7 @@ class _Format(NamedTuple):
 
 def read_jobs(path: Path, *, timed: bool = True) -> list[Job]:
     """In the file's order. Arrivals count from the first."""
-    sheet = Sheet(path, read_text(path))
+    sheet = Sheet(path, read_text(path), ("cards", *(mark for form in _FORMATS for mark in form.marks)))
     form = next((form for form in _FORMATS if any(map(sheet.has, form.marks))), _OWN)
     if form is _OWN:
         sheet.refuse_misspelt(_OWN_COLUMNS)
@@ -54,6 +55,11 @@ def read_jobs(path: Path, *, timed: bool = True) -> list[Job]:
         jobs.append(replace(job, arrival=arrival, duration=duration))
     if not jobs:
         raise InvalidInput(f"{path} lists no jobs.", "Add a row for each, under the names of the columns.")
+    if all(_SERIAL_DAYS[0] < job.arrival < _SERIAL_DAYS[1] for job in jobs) and any(job.arrival % 1 for job in jobs):
+        raise InvalidInput(
+            f"{path}: the arrivals, such as {jobs[0].arrival:g}, look like a spreadsheet's numbers for dates.",
+            "Format the column as dates. If they are seconds, count them from the first.",
+        )
     first = min(job.arrival for job in jobs)
     return [replace(job, arrival=job.arrival - first) for job in jobs] if first else jobs
 
