@@ -62,12 +62,17 @@ class Grant:
         return await self._obtain({"grant_type": "authorization_code", **form}, nonce=attempt.nonce)
 
     async def renew(self) -> str | None:
+        """A new token, if one is due. Forbidden once the last has expired."""
         if time.time() < self._expires - (_EARLY_SECONDS if self._refresh_token else 0):
             return None
         if not self._refresh_token:
             raise Forbidden("The ID token has expired.")
         form = {"grant_type": "refresh_token", "refresh_token": self._refresh_token}
-        return await self._obtain(form, sub=self._subject)
+        try:
+            return await self._obtain(form, sub=self._subject)
+        except Forbidden:  # Not every provider renews ID tokens. The one in hand is good until its time.
+            self._refresh_token = ""
+            return None
 
     async def _obtain(self, form: dict[str, str], **expected: str) -> str:
         provider, endpoints = self._provider, await self._discover()
