@@ -72,6 +72,8 @@ def test_a_user_builds_distributed_mxnet_on_shared_cards_and_sees_it_succeed(
     press(role, "+ Add variable")
     fill(role, {"Image": "drover.local/mxnet", "Replicas": "2", "Pre-stop": "sleep 1"})
     fill(role, {"Variable 1 name": "OMP_NUM_THREADS", "Variable 1 value": "1"})
+    page.get_by_role("checkbox", name="Evaluator").check()
+    fill(page.get_by_role("region", name="Evaluator"), {"Start command": 'echo "in the store: ${DMLC_ROLE:-no}"'})
     expect(page.get_by_text("It would never start")).to_be_visible()
     fill(role, {"Card memory": "4Gi"})
     expect(page.get_by_text(f"It would start now in queue {queue}")).to_be_visible()
@@ -89,6 +91,7 @@ def test_a_user_builds_distributed_mxnet_on_shared_cards_and_sees_it_succeed(
     page.wait_for_url(f"**/jobs/{namespace}/mxnet-job")
     expect(page.locator(".sentence .state")).to_contain_text("Succeeded", timeout=150_000)
     assert results(cluster, namespace, "mxnet-job", 2) == [LEARNED] * 2
+    assert cluster.log("mxnet-job-evaluator-0", namespace) == "in the store: no\n"
     job = client.get("mxnet-job")
     assert (job.queue, job.priority_class, job.submitter) == (
         queue,
@@ -121,46 +124,54 @@ def test_a_user_builds_distributed_mxnet_on_shared_cards_and_sees_it_succeed(
         cluster.delete(kind, f"stranger-{namespace}", "default")
 
 
-def test_an_administrator_makes_a_queue_links_a_user_and_cordons_a_card(cluster, namespace, client, queue, browser):
-    with Console(cluster.kubeconfig, "--port", "0") as own:
-        visit(page := new_page(browser), own.link)
-        visit(page, f"{own.url}/queues?queue={queue}&namespace={namespace}")
-        press(page, "New queue")
-        fill(dialog := page.get_by_role("dialog"), {"Name": queue, "Deserved": "gpu 8"})
-        dialog.get_by_label("Closed").check()
-        press(dialog, "Save")
-        expect(dialog.get_by_label("Deserved")).to_have_accessible_description(re.compile("Write it like gpu=8"))
-        fill(dialog, {"Deserved": "gpu=8, cpu=4"})
-        press(dialog, "Save")
-        expect(page.get_by_text("0 of 4 cpu")).to_be_visible()
+@pytest.fixture
+def administrator(cluster, namespace):
+    """Their token."""
+    account = f"--serviceaccount={namespace}:boss"
+    cluster.kubectl("create", "clusterrolebinding", namespace, "--clusterrole=cluster-admin", account)
+    yield token_of(cluster, namespace, "boss")
+    cluster.delete("ClusterRoleBinding", namespace)
 
-        press(page, "Edit")
-        fill(dialog, {"Deserved": "gpu=4"})
-        press(dialog, "Save")
-        expect(page.get_by_text("0 of 4 gpu")).to_be_visible()
-        press(page, "Link someone")
-        fill(dialog, {"Name": "<b>someone</b>"})
-        press(dialog, "Link")
-        expect(page.get_by_role("button", name="Unlink User <b>someone</b>")).to_be_visible()
-        made = client.queue(queue)
-        assert (made.deserved, made.links.users) == ({"nvidia.com/gpu": "4"}, ["<b>someone</b>"])
 
-        client.submit(drover.JobSpec(name="patient", image="drover.local/host", gpus=1, queue=queue))
-        expect(page.get_by_role("row", name="patient")).to_contain_text("closed")
+def test_an_administrator_makes_a_queue_links_a_user_and_cordons_a_card(
+    namespace, client, queue, console, browser, administrator
+):
+    page = signed_in(browser, console, administrator)
+    visit(page, f"{console.url}/queues?queue={queue}&namespace={namespace}")
+    press(page, "New queue")
+    fill(dialog := page.get_by_role("dialog"), {"Name": queue, "Deserved": "gpu 8"})
+    dialog.get_by_label("Closed").check()
+    press(dialog, "Save")
+    expect(dialog.get_by_label("Deserved")).to_have_accessible_description(re.compile("Write it like gpu=8"))
+    fill(dialog, {"Deserved": "gpu=8, cpu=4"})
+    press(dialog, "Save")
+    expect(page.get_by_text("0 of 4 cpu")).to_be_visible()
+
+    press(page, "Edit")
+    fill(dialog, {"Deserved": "gpu=4"})
+    press(dialog, "Save")
+    expect(page.get_by_text("0 of 4 gpu")).to_be_visible()
+    press(page, "Link someone")
+    fill(dialog, {"Name": "<b>someone</b>"})
+    press(dialog, "Link")
+    expect(page.get_by_role("button", name="Unlink User <b>someone</b>")).to_be_visible()
+    made = client.queue(queue)
+    assert (made.deserved, made.links.users) == ({"nvidia.com/gpu": "4"}, ["<b>someone</b>"])
+
+    client.submit(drover.JobSpec(name="patient", image="drover.local/host", gpus=1, queue=queue))
+    expect(page.get_by_role("row", name="patient")).to_contain_text("closed")
+    assert serious_faults(page) == []
+
+    visit(page, f"{console.url}/nodes?node=node1")
+    try:
+        press(page, "Cordon card 7")
+        fill(dialog, {"Reason": "Its <i>fan</i> rattles"})
+        press(dialog, "Cordon")
+        expect(page.get_by_role("row", name=re.compile("node1 7 Cordoned"))).to_contain_text("Its <i>fan</i> rattles")
         assert serious_faults(page) == []
-
-        visit(page, f"{own.url}/nodes?node=node1")
-        try:
-            press(page, "Cordon card 7")
-            fill(dialog, {"Reason": "Its <i>fan</i> rattles"})
-            press(dialog, "Cordon")
-            expect(page.get_by_role("row", name=re.compile("node1 7 Cordoned"))).to_contain_text(
-                "Its <i>fan</i> rattles"
-            )
-            assert serious_faults(page) == []
-            press(page, "Uncordon card 7")
-            press(dialog, "Uncordon")
-            expect(page.get_by_text("No card has a fault.")).to_be_visible()
-        finally:
-            client.uncordon_card("node1", 7)
-        assert page.faults == []
+        press(page, "Uncordon card 7")
+        press(dialog, "Uncordon")
+        expect(page.get_by_text("No card has a fault.")).to_be_visible()
+    finally:
+        client.uncordon_card("node1", 7)
+    assert page.faults == []

@@ -1,6 +1,7 @@
 """The wizard's form, with no browser and no cluster."""
 
 import copy
+import random
 import subprocess
 from pathlib import Path
 from unittest import mock
@@ -16,6 +17,7 @@ from drover.console.wizard.checks import problems
 from drover.console.wizard.form import CardKind, Cards, Code, CodeKind, Form, Mount, Pair, Role
 from drover.console.wizard.frameworks import BY_KEY, FRAMEWORKS
 from drover.console.wizard.reading import NO_UPLOAD_YET, from_objects, from_text
+from drover.console.wizard.specs import full_spec
 from drover.console.wizard.views import views
 from drover.console.wizard.writing import manifests
 from drover.errors import InvalidInput
@@ -211,6 +213,64 @@ def test_an_edit_of_a_pasted_job_changes_that_field_alone():
     for key in ("drover.dev/tensorboard", "drover.dev/tensorboard-service"):
         del expected["metadata"]["annotations"][key]
     assert manifests(form) == [expected]
+
+
+ROLE_VALUES = {
+    "used": [True, False],
+    "replicas": ["1", "3"],
+    "restart": ["Never", "OnFailure"],
+    "version": ["", "2"],
+    "cpu": ["", "500m"],
+    "memory": ["", "1Gi"],
+    "command": ["", "run it", "a && b"],
+    "args": ["", "--x 'y z'"],
+    "pre_stop": ["", "sleep 1"],
+    "env": [[], [Pair("A", "1")], [Pair("A", "2"), Pair("B", "")]],
+    "cards": [
+        *(Cards(), Cards(CardKind.GPU, "2", "a100"), Cards(CardKind.SHARE, "1", "", "50%", "30")),
+        *(Cards(CardKind.SHARE, "2", "t4", "4Gi"), Cards(CardKind.NPU, "8"), Cards(CardKind.NPU, "1", "ascend310p")),
+        Cards(CardKind.SLICE, resource="nvidia.com/mig-1g.10gb"),
+    ],
+}
+JOB_VALUES = {
+    "queue": ["", "default", "vision"],
+    "priority": ["", "low"],
+    "overcommit": [None, True, False],
+    "time_limit": ["", "2h"],
+    "command": ["", "train --fast"],
+    "retries": ["", "5"],
+    "code": [Code(), Code(CodeKind.STORE, "bos://bucket/key", secret="keys"), Code(CodeKind.GIT, "git://h/r", "v1")],
+    "data": [[], [Mount("nfs", "server:/export", "/data")]],
+    "labels": [[], [Pair("a", "b")]],
+    "pull_secrets": [[], ["a", "b"]],
+}
+
+
+def meaning(form):
+    """But for what the builder adds: retries for a role that restarts, an AscendJob's labels, mpirun's variables."""
+    spec = full_spec(form)
+    for role in spec.roles.values():
+        role.env.pop("OMPI_ALLOW_RUN_AS_ROOT", None)
+        role.env.pop("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", None)
+    return spec.replace(retries=None, labels={"a": spec.labels.get("a", "")})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("framework", FRAMEWORKS, ids=lambda each: each.key)
+def test_whatever_is_edited_in_a_new_job_or_a_copy_reads_back(framework):
+    chance, form, read = random.Random(framework.key), least(framework.key), 0
+    for _ in range(16):
+        edited = copy.deepcopy(form)
+        for _ in range(4):
+            owner, values = chance.choice(
+                [(edited, JOB_VALUES), *((each, ROLE_VALUES) for each in edited.roles.values())]
+            )
+            name = chance.choice(list(values))
+            setattr(owner, name, copy.deepcopy(chance.choice(values[name])))
+        if not problems(edited):
+            form, read = from_objects(manifests(edited)), read + 1
+            assert meaning(form) == meaning(edited)
+    assert read > 3
 
 
 def test_a_copy_that_grows_keeps_its_torchrun_in_step():

@@ -4,6 +4,8 @@ import pytest
 import yaml
 from playwright.sync_api import expect
 
+from drover.console.wizard.uploads import relative_path
+from drover.errors import InvalidInput
 from tests.harness.api_standin import StandIn
 from tests.harness.browser import Console, chromium, new_page, serious_faults, visit
 from tests.harness.forms import fill, press
@@ -63,6 +65,12 @@ def test_errors_stand_beside_their_fields_and_an_upload_has_its_limit(site):
     [job] = shown_job(page, "registry.invalid/base:latest")
     assert job["metadata"]["annotations"]["drover.dev/data"] == "dataset:mnist:/data:ro"
     assert serious_faults(page) == []
+
+
+@pytest.mark.parametrize("name", ["..%2Fx", "%2Fetc%2Fx", "a%2F..%2F..%2Fx", "", "a%00"])
+def test_an_uploaded_file_stays_in_its_folder(name):
+    with pytest.raises(InvalidInput, match="outside the code's folder"):
+        relative_path(name)
 
 
 def test_pasted_yaml_fills_in_the_form_and_keeps_the_rest(site):

@@ -17,6 +17,7 @@ from drover.errors import Forbidden
 from drover.kinds.kind import Kind
 from drover.kinds.table import KINDS
 from drover.kube.client import EVERYTHING, Selection
+from drover.model.faults import Fault
 from drover.objects.jobpods import JobPod
 from drover.objects.jobs import JobObject
 from drover.objects.nodecards import Inventory, NodeCards
@@ -45,6 +46,7 @@ class Node:
     info: NodeInfo
     rack: str
     links: dict[int, tuple[int, ...]]  # By a card's index, those that it has a fast link to.
+    faults: list[Fault]  # With the latest that have ended.
 
 
 @dataclass(frozen=True)
@@ -151,4 +153,6 @@ def _node(
         holders[card.id] = list((by_uid | named.get(card.id, {})).values())
     labels = node.metadata.labels if node else {}
     rack = next((labels[label] for label in _RACK_LABELS if label in labels), "")
-    return Node(describe_node(name, node, inventory, holders), rack, links_of(tuple(inventory.topologies)))
+    return Node(
+        describe_node(name, node, inventory, holders), rack, links_of(tuple(inventory.topologies)), inventory.faults
+    )

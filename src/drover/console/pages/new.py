@@ -1,7 +1,7 @@
 """The wizard's page. `?from=KIND/NAME` starts it from an earlier job, and `?dataset=NAME` mounts that."""
 
 from drover.console.access import Access
-from drover.console.fields import MOST_CHARACTERS, Field, button, dialog, use_forms
+from drover.console.fields import Field, button, dialog, use_forms
 from drover.console.frame import page
 from drover.console.visit import Visit
 from drover.console.wizard.desk import Desk
@@ -37,8 +37,6 @@ async def _copy_of(client: Access, name: str) -> Form:
 def _ask_for_yaml(desk: Desk) -> None:
     async def fill() -> bool:
         try:
-            if len(text.value) >= MOST_CHARACTERS:
-                raise InvalidInput(f"The limit here is {MOST_CHARACTERS:,} characters.", "Use: drover submit -f FILE")
             await desk.start_from(from_text(text.value))
         except DroverError as error:
             text.say(str(error))

@@ -1,6 +1,7 @@
 """Queues as the page shows them, in the words of `drover queue`."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime
 
 import htpy as h
 
@@ -34,7 +35,7 @@ def tree(queues: Sequence[QueueInfo], chosen: str, search: str) -> h.Element:
     rows = [
         (
             h.div(".branch", style=f"--depth: {depths[each.name]}")[
-                depths[each.name] > 0 and h.span(".muted", aria_hidden="true")["└ "],
+                depths[each.name] > 0 and h.span(".twig"),
                 h.a(href=link("/queues", queue=each.name, q=search), aria_current=each.name == chosen and "true")[
                     h.strong[each.name] if each.name == chosen else each.name
                 ],
@@ -62,7 +63,7 @@ def tree(queues: Sequence[QueueInfo], chosen: str, search: str) -> h.Element:
 
 
 def details(queue: QueueInfo, *, is_admin: bool) -> h.Node:
-    keys = sorted({*_stated(queue), *queue.allocated}, key=_cards_first)
+    keys = sorted({*_stated(queue), *filter(is_pool, queue.allocated)}, key=_cards_first)
     bounds = (queue.guarantee, queue.deserved, queue.capability, queue.user_limit)
     rows = [
         (short_name(key), queue.allocated.get(key, "0"), _borrowed(queue, key), *(each.get(key) for each in bounds))
@@ -130,7 +131,7 @@ def _start(outlook: Forecast | None) -> h.Node:
     if outlook is None:
         return None
     if outlook.start and outlook.place:
-        return h.span(".nowrap", title=outlook.basis)[f"About {outlook.start:%b %d, %H:%M} UTC"]
+        return h.span(".nowrap", title=outlook.basis)[f"In about {span(datetime.now(UTC), outlook.start)}"]
     return state(outlook.verdict)
 
 
@@ -164,7 +165,8 @@ def _stated(queue: QueueInfo) -> set[str]:
 
 
 def _telling(queue: QueueInfo) -> list[str]:
-    return sorted({*queue.deserved, *queue.capability, *filter(is_pool, queue.allocated)}, key=_cards_first)
+    """What it has a quota of, or else the cards that it holds."""
+    return sorted({*queue.deserved, *queue.capability} or set(filter(is_pool, queue.allocated)), key=_cards_first)
 
 
 def _cards_first(key: str) -> tuple[bool, str]:

@@ -70,7 +70,7 @@ def _check_basics(form: Form, found: Problems) -> None:
     elif name != origin.get("name", "") and len(name) > LONGEST_JOB_NAME:
         found["name"] = f"This has {len(name)} characters, and may have {LONGEST_JOB_NAME}."
     elif name and not _NAME.fullmatch(name):
-        found["name"] = f"Use a-z, 0-9, - and ., with a letter or digit at each end, as in {tidy_name(name)}."
+        found["name"] = f"Use lower-case letters and digits, with dashes or dots between, as in {tidy_name(name)}."
     if not _NAME.fullmatch(form.namespace[:64]) or len(form.namespace) > 63:
         found["namespace"] = "This is not the name of a namespace." if form.namespace else REQUIRED
     for field, text in (("delay_tolerance", form.delay_tolerance), ("time_limit", form.time_limit)):
@@ -169,11 +169,9 @@ def _check_pair(name: str, value: str, at: str) -> None:
     if at.endswith(".env"):
         check_spec(JobSpec(env={name: value}))
     elif not _KEY.fullmatch(name):
-        raise InvalidInput("A name is up to 63 letters, digits, -, _ and ., after an optional example.com/.")
+        raise InvalidInput("Write a name like team or example.com/team, with no spaces.")
     elif at == "labels" and value and not re.fullmatch(_WORD, value):
-        raise InvalidInput(
-            "A label's value is up to 63 letters, digits, -, _ and ., with a letter or digit at each end."
-        )
+        raise InvalidInput("A value is up to 63 letters and digits, with dashes, dots or underscores between.")
     elif at == "annotations" and name in WITH_FIELDS:
         raise InvalidInput("The wizard writes this one, from a field of its own.")
 
@@ -192,6 +190,8 @@ def _of_whole(form: Form) -> Problems:
     except InvalidField as error:
         field = _field_of(form, error.path)
         return {field: _in_words(error) if field not in (WHOLE_JOB, "roles") else f"{error.message} {error.hint}"}
+    except InvalidInput as error:
+        return {WHOLE_JOB: str(error)}
     return {}
 
 

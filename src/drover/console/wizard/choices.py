@@ -17,8 +17,9 @@ from drover.kube.client import Selection
 from drover.model.cards import Card
 from drover.objects.jobs import JobObject
 from drover.objects.meta import Named
-from drover.objects.resources import PRIORITY_CLASSES, SECRETS
+from drover.objects.resources import CONFIG_MAPS, PRIORITY_CLASSES, SECRETS
 from drover.objects.spellings import NVIDIA_GPU
+from drover.objects.uploads import SETTINGS_NAME, SETTINGS_NAMESPACE, Settings
 from drover.sdk import DataInfo, QueueInfo
 from drover.sdk.jobs import Found, from_each, oldest_first
 from drover.sdk.namespaces import usual_queues
@@ -41,6 +42,7 @@ class Choices:
     registries: list[str] = field(default_factory=list)  # Secrets, by name alone.
     cards: list[Card] = field(default_factory=list)  # One of each sort.
     images: dict[str, str] = field(default_factory=dict)  # And why each is offered.
+    has_bucket: bool = False  # For uploads that are too large for ConfigMaps.
     jobs: list[str] = field(default_factory=list)  # As KIND/NAME, the newest first.
 
     def priorities_in(self, queue: str) -> list[str]:
@@ -67,6 +69,7 @@ async def read_choices(client: Access, site_images: Sequence[str]) -> Choices:
         _or_none(kube.list(SECRETS, secrets, into=Named)),
     )
     inventories, recent = await asyncio.gather(_or_none(read_inventories(kube)), _or_none(_recent_jobs(client)))
+    uploads = await _or_none(kube.get(CONFIG_MAPS, SETTINGS_NAME, namespace=SETTINGS_NAMESPACE, into=Settings))
     cards = {(card.model, card.resource): card for node in (inventories or {}).values() for card in node.cards}
     priorities = [each.metadata.name for each in classes or () if not each.metadata.name.startswith("system-")]
     images = dict.fromkeys(site_images, "From the administrator")
@@ -82,6 +85,7 @@ async def read_choices(client: Access, site_images: Sequence[str]) -> Choices:
         registries=[each.metadata.name for each in registries or ()],
         cards=list(cards.values()),
         images=images,
+        has_bucket=bool(uploads and uploads.data.get("bucket")),
         jobs=[f"{each.kind.resource.kind.lower()}/{each.stored.metadata.name}" for each in recent or ()],
     )
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import copy
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -62,7 +63,7 @@ class Desk:
             with box("stack"):
                 self._steps = Region().on_action("step", self._go)
                 self._redraw = sheet.part(lambda _: STEPS[self._step].draw(sheet), "stack")
-                self._buttons = Region().on_action("step", self._go).on_action("next", self._next)
+                self._buttons = Region().classes("footer").on_action("step", self._go).on_action("next", self._next)
                 self._buttons.on_action("create", self._create)
             with box("stack summary"):
                 self._verdict = Region().on_action("step", self._go).props("role=status")
@@ -80,7 +81,7 @@ class Desk:
 
     def _check(self) -> None:
         self._problems, self._answer = problems(self._sheet.form), None
-        self._views = None if self._problems else views(self._sheet.form)
+        self._views = None if self._problems else self._views
         self._edited.set()
         self._show()
 
@@ -124,8 +125,8 @@ class Desk:
         self._show()
 
     def _copy(self, _: str) -> None:
-        if self._views:
-            ui.clipboard.write(getattr(self._views, self._view))
+        if not self._problems:
+            ui.clipboard.write(getattr(views(self._sheet.form), self._view))
             ui.notify("Copied", icon="check")
 
     async def _create(self, _: str) -> None:
@@ -151,6 +152,10 @@ class Desk:
             while self._edited.is_set():
                 self._edited.clear()
                 await asyncio.sleep(_PAUSE_SECONDS)
+            if not self._problems:
+                shown = await asyncio.to_thread(views, copy.deepcopy(self._sheet.form))
+                self._views = None if self._problems else shown
+                self._show()
             answer = None if self._is_submitting else await self._ask()
             if not (self._edited.is_set() or self._is_submitting):
                 self._answer = answer

@@ -30,6 +30,8 @@ from drover.sdk.building.layouts import WORKER, word_of
 from drover.sdk.intake import take_in
 from drover.sdk.manifest import Document, read_manifest
 
+MOST_BYTES = 256 << 10  # With its anchors written out. It is checked at each keystroke.
+
 NO_UPLOAD_YET = str(Upload("0" * 64, 1))
 """Stands in for a local path, which only the machine that has it could read."""
 
@@ -42,6 +44,7 @@ WITH_FIELDS = (
 
 def from_text(text: str) -> Form:
     """YAML or JSON of one job, and of any objects beside it. Raises InvalidInput, which names the line."""
+    _check_size(len(text))
     return _from_documents(read_manifest(text.encode(errors="replace"), "YAML"))
 
 
@@ -101,10 +104,16 @@ def _from_documents(documents: Sequence[Document]) -> Form:
     jobs = [item.body for item in items if item.kind]
     if len(jobs) > 1:
         raise InvalidInput(f"This holds {len(jobs)} jobs, and the wizard makes one.", "For all: drover submit -f FILE")
+    _check_size(len(msgspec.json.encode([item.body for item in items])))
     job = msgspec.json.decode(msgspec.json.encode(jobs[0]))
     if not job["metadata"].get("annotations"):
         job["metadata"].pop("annotations", None)
     return from_origin(Origin(job, tuple(item.body for item in items if not item.kind)))
+
+
+def _check_size(size: int) -> None:
+    if size > MOST_BYTES:
+        raise InvalidInput(f"This is over the wizard's limit of {MOST_BYTES >> 10} KiB.", "Use: drover submit -f FILE")
 
 
 def _role(draft: Draft, name: str, restart: str) -> Role:

@@ -17,7 +17,7 @@ def draw(sheet: Sheet) -> None:
             sheet.on_change()
 
     with section("Job"):
-        hint = "Up to 65 lower-case letters, digits, - and ."
+        hint = "Up to 65 lower-case letters, digits, dashes and dots."
         sheet.field("Name", form, "name", span=3, required=True, hint=hint)
         known = sheet.choices.namespaces
         kind = "select" if known else "text"

@@ -54,7 +54,8 @@ def _draw_upload(sheet: Sheet, redraw: Redraw) -> None:
             redraw()
             sheet.on_change()
 
-    Picker(sheet.visit.settings.upload_bytes, lambda words: refusal.say(words)).on_multi_upload(receive)
+    most_bytes, has_bucket = sheet.visit.settings.upload_bytes, sheet.choices.has_bucket
+    Picker(most_bytes, lambda words: refusal.say(words), has_bucket=has_bucket).on_multi_upload(receive)
     refusal = Field("", kind="note")
     sheet.note("code")
     if code.upload or code.earlier_upload:

@@ -1,6 +1,7 @@
 """What stands beside the form: whether the job would start, and the job as text."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime
 
 import htpy as h
 
@@ -9,6 +10,7 @@ from drover.console.wizard.views import Views
 from drover.errors import DroverError
 from drover.model.outlook import Verdict
 from drover.sdk import Forecast
+from drover.sdk.words import span
 
 TITLES = {"yaml": "YAML", "command": "Command", "python": "Python"}
 _VERDICTS = {
@@ -37,7 +39,7 @@ def verdict(answer: Forecast | DroverError | None, lacking: Sequence[h.Node]) ->
         "" if answer.verdict is Verdict.NOW else answer.message,
         answer.remedy,
         answer.place and f"Its place in line would be {answer.place}. {answer.basis}",
-        answer.start and answer.place and f"Estimated start: {answer.start:%Y-%m-%d %H:%M} UTC.",
+        answer.start and answer.place and f"Estimated start: in {span(datetime.now(UTC), answer.start)}.",
         answer.preempts and f"It would preempt {', '.join(each.name or 'another job' for each in answer.preempts)}.",
     ]
     return panel(
@@ -55,7 +57,7 @@ def as_text(shown: Views | None, which: str) -> h.Element:
         for key, title in TITLES.items()
     ]
     if shown is None:
-        body = empty("Nothing to show yet", "With a name and an image, the job appears here.", sign="code")
+        body = empty("Nothing to show yet", "The job appears once the form is complete.", sign="code")
     else:
         body = h.pre(".code", tabindex=0, role="region", aria_label=f"The job as {TITLES[which]}")[
             getattr(shown, which)

@@ -13,6 +13,7 @@ from nicegui.elements.upload_files import FileUpload
 from drover.archive.reading import is_archive
 from drover.console.access import Access
 from drover.errors import DroverError, InvalidInput
+from drover.objects.uploads import MOST_BYTES
 from drover.sdk.parcels import in_words
 from drover.sdk.uploads import Uploader
 
@@ -20,8 +21,10 @@ MOST_FILES = 1000  # In one request, which is all that Starlette takes.
 
 
 class Picker(ui.upload, component="../static/picker.js"):
-    def __init__(self, most_bytes: int, on_refused: Callable[[str], object]) -> None:
+    def __init__(self, most_bytes: int, on_refused: Callable[[str], object], *, has_bucket: bool) -> None:
         limit = f"{in_words(most_bytes)} and {MOST_FILES:,} files"
+        if not has_bucket and most_bytes > MOST_BYTES:
+            limit += f", and {in_words(MOST_BYTES)} once compressed"
         super().__init__(max_total_size=most_bytes, max_files=MOST_FILES, label=f"Or drop an archive. Up to {limit}.")
         over = f"That is over the limit of {limit}. Pack it as an archive, or keep the data on a volume."
         self.on("refused", lambda event: on_refused(over if event.args == "limit" else "It did not arrive. Try again."))
