@@ -77,6 +77,11 @@ def test_a_laptops_link_works_once_and_its_session_expires(api):
         assert console.link.partition("key=")[2] not in console.log()
 
 
+def test_a_console_that_nobody_opens_can_end_by_itself(api):
+    with Console(api.kubeconfig, "--idle=100ms") as console:
+        assert console.process.wait(60) == 0
+
+
 def test_nothing_but_signing_in_is_open_to_strangers(shared_console):
     for path in ("/", "/jobs", "/cards", "/jobs/default/a/log", "/jobs/default/a/tensorboard", "/absent"):
         assert ask(shared_console.url + path).headers["Location"].startswith("/sign-in"), path
@@ -93,6 +98,7 @@ def test_a_token_acts_as_its_own_user_and_reaches_no_page(api, shared_console):
     assert "token-of" not in page.words + str(entered.headers)
     assert "frame-ancestors 'none'" in page.headers["Content-Security-Policy"]
     assert "token-of-owner" not in api.tokens
+    assert ask(f"{shared_console.url}/absent", cookie=cookie_of(entered)).words == "The console has no such page.\n"
 
 
 @pytest.mark.parametrize("token", ["", "  ", "wrong-secret", "tökén"])

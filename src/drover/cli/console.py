@@ -1,4 +1,6 @@
+import contextlib
 import os
+import signal
 import sys
 import threading
 from dataclasses import replace
@@ -114,12 +116,15 @@ def command(
 
 def _invite(sign_in: "SignIn", base: str, browse: bool | None) -> None:
     def print_more() -> None:
-        while os.read(0, 1024):
-            click.echo(base + sign_in.new_link())
+        with contextlib.suppress(OSError):
+            while os.read(0, 1024):
+                click.echo(base + sign_in.new_link())
 
     note("This link signs in as you, once. Enter prints another, and Ctrl-C ends the console.")
     click.echo(link := base + sign_in.new_link())
     has_desktop = sys.platform != "linux" or "DISPLAY" in os.environ or "WAYLAND_DISPLAY" in os.environ
     if browse or (browse is None and has_desktop and sys.stdout.isatty()):
         click.launch(link)
+    if sys.platform != "win32":
+        signal.signal(signal.SIGTTIN, signal.SIG_IGN)  # In the background, reading the terminal would stop it.
     threading.Thread(target=print_more, daemon=True).start()

@@ -48,7 +48,7 @@ def page(path: str, title: str, *, heading: bool = True) -> Callable[[Build], Bu
                     _remember_namespace(visit)
                     await build(visit)
                 except DroverError as error:
-                    Region(problem(error))
+                    Region([problem(error), h.p[h.a(href=_way_out(visit))["Back to the jobs"]]])
 
         return build
 
@@ -90,6 +90,11 @@ async def confirm(question: str, consequence: str, verb: str) -> bool:
     answer = await dialog
     dialog.delete()
     return bool(answer)
+
+
+def _way_out(visit: Visit) -> str:
+    """The namespace that the session remembers may itself be gone."""
+    return link("/jobs", namespace=None if hasattr(visit, "identity") else "default")
 
 
 def _remember_namespace(visit: Visit) -> None:

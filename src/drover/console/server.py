@@ -87,6 +87,7 @@ def _add_pages(site: FastAPI) -> None:
     ui.button.default_props("no-caps unelevated")
     for module in pkgutil.iter_modules(pages.__path__):
         importlib.import_module(f"{pages.__name__}.{module.name}")
+    app.add_exception_handler(404, lambda *_: PlainTextResponse("The console has no such page.\n", 404))
     ui.run_with(
         site,
         title="Drover",
