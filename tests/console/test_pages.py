@@ -66,7 +66,9 @@ def test_the_list_is_paged_filtered_by_its_address_and_live(api, console, page):
     assert [plural for plural, *_ in api.watches[watches:] if plural.endswith("jobs")] == []
 
     api.put("pytorchjobs", crowd.job("old-5", "Suspended"))
-    expect(other.locator("tbody tr", has=other.get_by_role("link", name="old-5", exact=True))).to_contain_text("Suspended")
+    expect(other.locator("tbody tr", has=other.get_by_role("link", name="old-5", exact=True))).to_contain_text(
+        "Suspended"
+    )
     other.close()
 
 
