@@ -76,7 +76,7 @@ def test_room_is_kept_for_a_large_gang_and_only_what_ends_in_time_backfills(team
 
     team.delete("running", "short")
     team.status("large", phase="Running")
-    assert team.nodes().keys() == {"large-0", "large-1"}
+    until(lambda: team.nodes().keys() == {"large-0", "large-1"})  # A pod that has ended may still be listed.
 
 
 def test_a_podgroup_with_no_pods_is_let_in_once_its_queue_is_open(cluster, client, team, queue):

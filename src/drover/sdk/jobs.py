@@ -187,7 +187,7 @@ def describe(found: Found, pods: Sequence[ReplicaPod] | None = None, *, usual_qu
 def not_installed(what: str) -> Misconfigured:
     return Misconfigured(
         f"This cluster does not serve {what}, so Drover is not installed in it.",
-        "Check that the kubeconfig names the right cluster, or install Drover's chart.",
+        "Check that the kubeconfig names the right cluster, or install or upgrade Drover's chart.",
     )
 
 
