@@ -70,9 +70,9 @@ def test_a_laptops_link_works_once_and_its_session_expires(api):
         assert ask(console.url).headers["Location"] == "/sign-in"
         assert ask(f"{console.url}/sign-in/link?key=").status == 401
         cookie = cookie_of(ask(console.link))
-        assert "owner" in ask(console.url, cookie=cookie).words
+        assert ask(f"{console.url}/absent", cookie=cookie).status == 404  # A stranger is sent to sign in.
         assert "has been used" in ask(console.link).words
-        until(lambda: ask(console.url, cookie=cookie).status == 303, what="the session to expire")
+        until(lambda: ask(f"{console.url}/absent", cookie=cookie).status == 303, what="the session to expire")
         assert ask(console.new_link()).status == 303
         assert console.link.partition("key=")[2] not in console.log()
 
