@@ -35,7 +35,7 @@ from drover.simulate.workload import Job
 TRACES = Path(os.environ.get("DROVER_TRACES", Path(__file__).resolve().parents[2] / "shared/traces"))
 HOUR = 3600
 ESTIMATE_EVERY = 10  # Of the jobs that wait.
-ALIBABA_NODES = 3
+ALIBABA_NODES = 5
 TOLERANCE = 600
 
 
@@ -43,7 +43,7 @@ def main() -> None:
     cases = {
         "theta": (_theta, "thetagpu/thetagpu_jobs.csv", slice(3000)),
         "philly": (_philly, "philly/philly_jobs.csv", slice(20_000, 24_000)),
-        "alibaba": (_alibaba, "alibaba-2023/openb_pod_list_default.csv", slice(2000, 3500)),
+        "alibaba": (_alibaba, "alibaba-2023/openb_pod_list_default.csv", slice(2000)),
     }
     for name in [name for name in cases if name in sys.argv] or cases:
         case, trace, part = cases[name]
