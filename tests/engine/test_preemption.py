@@ -322,3 +322,16 @@ def test_room_stays_promised_while_an_agent_has_yet_to_free_an_ended_pods_cards(
     office.cluster.put_cards(ending.node, cards(ending.node), {})
     office.settle()
     assert office.running() == {"other", "large"}
+
+
+def test_a_preemptor_does_not_wait_for_the_victims_of_a_later_one_on_its_node():
+    office = Office(queue("owner", deserved=8), queue("borrower", deserved=0, preemptable=True), nodes=1)
+    for index in range(4):
+        office.submit(f"borrower-{index}", 2, queue="borrower")
+    owners = []
+    for index in range(3):
+        owners.append(office.submit(f"owner-{index}", 2, queue="owner"))
+        office.wait(20)
+    office.wait(HOUR)
+    assert [job.starts for job in owners] == [[GRACE], [20 + GRACE], [40 + GRACE]]
+    assert len(office.evicted()) == 3

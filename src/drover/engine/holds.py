@@ -7,10 +7,14 @@ from drover.engine.bids import Bid
 from drover.engine.clearing import OVERDUE, Clearing
 from drover.engine.cluster import Cluster
 from drover.engine.promises import Hold, stand_in
+from drover.engine.quota import excess
+from drover.engine.room import fits
 from drover.engine.tariff import summed
+from drover.engine.transaction import Transaction
 from drover.engine.vacating import Vacating
 from drover.model.disruption import Preemption
 from drover.model.gangs import GangKey
+from drover.model.pods import Shape
 
 
 def begin_hold(cluster: Cluster, bid: Bid, preemption: Preemption) -> None:
@@ -53,6 +57,33 @@ def stands(cluster: Cluster, bid: Bid, hold: Hold) -> bool:
     ready = {pod.uid for pod in bid.ask.ready}
     unchanged = hold.epoch == cluster.epoch and all(seat.uid in ready for seat in hold.seats)
     return unchanged and bool(awaited_until(cluster, hold, bid.now))
+
+
+def take_seats(cluster: Cluster, bid: Bid, hold: Hold) -> Transaction | None:
+    """For a gang whose own victims have gone, though those of a later hold on its nodes have not.
+
+    That hold and its victims count twice for the same room, so here it keeps only its cards.
+    """
+    nodes, ready, own = cluster.nodes, {pod.uid: pod for pod in bid.ask.ready}, {seat.node for seat in hold.seats}
+    others = [stand_in(seat) for each in cluster.holds.values() for seat in each.seats if seat.node in own]
+    unchanged = hold.epoch == cluster.epoch and all(seat.uid in ready for seat in hold.seats)
+    if not (others and unchanged and len(hold.seats) >= bid.ask.missing.pods) or bid.ask.tied:
+        return None
+    if not hold.exiting.isdisjoint(cluster.books.leaving) or excess(cluster.books, bid.payer, hold.charge.amounts, {}):
+        return None
+    for pod in others:
+        nodes.remove_pod(pod)
+        nodes.add_pod(replace(pod, shape=Shape(requests=())))
+    transaction = Transaction(cluster, bid.ticket)
+    for seat in hold.seats:
+        if not fits(nodes, ready[seat.uid].shape, row := nodes.hosts[seat.node].row):
+            transaction.roll_back()
+            break
+        transaction.place(ready[seat.uid], row)
+    for pod in others:
+        nodes.remove_pod(replace(pod, shape=Shape(requests=())))
+        nodes.add_pod(pod)
+    return transaction if transaction.placements else None
 
 
 def once_exited(cluster: Cluster, bid: Bid) -> Preemption | None:

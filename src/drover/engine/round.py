@@ -90,6 +90,8 @@ class Round:
         if bid.partly_bound or bid.key in cluster.holds or any(pod.nominated for pod in bid.ask.ready):
             hold = holds.end_hold(cluster, bid.key)
             outcome = admit(cluster, bid, reservations.enforce([]))
+            if hold and outcome is None:
+                outcome = holds.take_seats(cluster, bid, hold)
             if hold and not isinstance(outcome, Transaction) and holds.stands(cluster, bid, hold):
                 holds.resume_hold(cluster, bid.key, hold)
                 return True
