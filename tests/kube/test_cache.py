@@ -72,7 +72,7 @@ async def test_after_a_410_only_the_differences_are_reported(server):
 async def test_a_list_whose_pages_expire_starts_again(server):
     expired = web.json_response(GONE["object"], status=410)
     answers = page(1, item("stale", 1), more="t"), expired, page(5, item("a", 5), more="u"), page(5, item("b", 5))
-    assert await play(server, *answers) == ([(None, "a"), (None, "b")], "5")
+    assert await play(server, *answers) == ([(None, "stale"), (None, "a"), (None, "b"), ("stale", None)], "5")
     assert [each.query.get("continue") for each in server.requests[:4]] == [None, "t", None, "u"]
 
 
@@ -94,3 +94,13 @@ async def test_an_object_that_is_too_deep_for_python_hides_no_other(server):
     listed = web.Response(text=json.dumps(page(2, "HERE", item("a", 1))).replace('"HERE"', deep))
     watch = [f'{{"type": "DELETED", "object": {deep}}}\n'.encode()]
     assert (await play(server, listed, watch))[0] == [(None, "deep"), (None, "a"), ("deep", None)]
+
+
+async def test_a_long_first_list_is_taken_in_as_it_comes_but_is_not_synced_until_its_end(server):
+    server.answers = [page(1, item("a", 1), more="t")]
+    async with server.client() as client:
+        cache = Cache(client, PODS, into=Named)
+        running = asyncio.create_task(cache.run())
+        await server.exhausted.wait()
+        assert (cache.get("a") is not None, cache.synced.is_set()) == (True, False)
+        running.cancel()

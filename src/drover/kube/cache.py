@@ -22,6 +22,7 @@ T = TypeVar("T", bound=HasMeta)
 FIRST_PAUSE_SECONDS = 0.1
 LONGEST_PAUSE_SECONDS = 3.0
 _HELD_SECONDS = 10.0  # A watch that lasted this long was working, even if nothing changed.
+_BETWEEN_BREAKS = 50
 
 log = Logger(__name__)
 
@@ -32,6 +33,7 @@ class Cache(Generic[T]):
     - An addition has no `old` and a removal no `new`. The two always have one UID: an object that was replaced
       under its name while the watch was down is reported as a removal, then an addition.
     - `on_change` runs after the cache has changed, never concurrently, and must not block.
+    - Until `synced` is set the copy may be partial: the first list is taken in page by page.
     - The copy lags the server, one's own writes included.
     - An object that does not decode is logged and treated as absent; it holds up no other.
     - With `keep`, it holds what that makes of each object, and the rest is freed.
@@ -89,7 +91,13 @@ class Cache(Generic[T]):
         version = ""
         async for page in self._client.pages(self._resource, self._selection, into=msgspec.Raw, cached=cached):
             version = page.metadata.resource_version
-            listed.update((new.metadata.key, new) for new in map(self._decode, page.items or ()) if new)
+            for count, new in enumerate(filter(None, map(self._decode, page.items or ()))):
+                key = new.metadata.key
+                listed[key] = new
+                if not self.synced.is_set():
+                    self._store(key, new)
+                if page.metadata.next_page and not count % _BETWEEN_BREAKS:
+                    await asyncio.sleep(0)  # The next page is on its way, and a leader has a lease to renew.
         for key in self._objects.keys() - listed.keys():
             self._store(key, None)
         for key, new in listed.items():

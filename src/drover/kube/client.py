@@ -1,5 +1,6 @@
 """The Kubernetes API's verbs. Each takes a Resource, and reads decode into the caller's own type."""
 
+import asyncio
 import builtins
 import math
 import time
@@ -24,6 +25,7 @@ from drover.objects.resources import PODS, Resource
 T = TypeVar("T")
 
 PAGE_SIZE = 500
+_LARGEST_PAGE = 2500
 _FEW = 100
 WATCH_SECONDS = 60
 SILENCE_SECONDS = 75.0  # A quiet resource gets no bookmarks, so it is the end of each watch that shows life.
@@ -123,15 +125,26 @@ class Client:
     async def pages(
         self, resource: Resource, selection: Selection, *, into: type[T], cached: bool = False
     ) -> AsyncIterator[Page[T]]:
-        params = selection.params() | ({"resourceVersion": "0"} if cached else {"limit": str(PAGE_SIZE)})
+        """The server works on each page while the caller does on the one before.
+
+        Those of a long list are larger, since etcd counts all that remains for every one.
+        """
         path, accept = _path(resource, selection.namespace), selection.accept("PartialObjectMetadataList")
-        while True:
-            answer = await self.transport.request("GET", path, params=params, accept=accept)
-            page = decode(answer, Page[into])  # type: ignore[valid-type]
-            yield page
-            if not page.metadata.next_page:
-                return
-            params["continue"] = page.metadata.next_page
+
+        async def read(params: dict[str, str]) -> Page[T]:
+            answer = await self.transport.request("GET", path, params=selection.params() | params, accept=accept)
+            return decode(answer, Page[into])  # type: ignore[valid-type]
+
+        page, limit = await read({"resourceVersion": "0"} if cached else {"limit": str(PAGE_SIZE)}), 0
+        while page.metadata.next_page:
+            limit = min(limit + PAGE_SIZE, _LARGEST_PAGE)
+            coming = asyncio.create_task(read({"continue": page.metadata.next_page, "limit": str(limit)}))
+            try:
+                yield page
+                page = await coming
+            finally:
+                coming.cancel()
+        yield page
 
     async def watch(self, resource: Resource, selection: Selection, *, after: str) -> AsyncGenerator[WatchEvent, None]:
         """One watch, from a resource version until the server ends it. `Cache` keeps one going for ever."""

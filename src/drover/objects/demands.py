@@ -17,6 +17,12 @@ SOUND_ANNOTATION = "drover.dev/sound-cards"
 LAYOUT_ANNOTATION = "drover.dev/card-layout"
 
 _LAYOUT_ANNOTATIONS = (LAYOUT_ANNOTATION, "npu-310-strategy", "huawei.com/schedule_policy")
+_PRODUCTS, _BARRED_PRODUCTS = "nvidia.com/use-gputype", "nvidia.com/nouse-gputype"
+_IDS, _BARRED_IDS = "nvidia.com/use-gpuuuid", "nvidia.com/nouse-gpuuuid"
+_LISTS = (MODELS_ANNOTATION, BARRED_MODELS_ANNOTATION, _PRODUCTS, _BARRED_PRODUCTS, _IDS, _BARRED_IDS)
+DEMAND_ANNOTATIONS = frozenset((*_LISTS, SOUND_ANNOTATION, *_LAYOUT_ANNOTATIONS))
+"""`read_demands` is shown no others of a pod's."""
+
 _MEMORY = (Part.MIB, Part.UNITS, Part.PERCENT)
 _MOST_CARDS = 1024
 _MOST_MIB = 1 << 24
@@ -162,10 +168,10 @@ def _limits(annotations: Mapping[str, str]) -> Limits | None:
     limits = Limits(
         models=tuple(map(plain_model, listed(MODELS_ANNOTATION))),
         barred_models=tuple(map(plain_model, listed(BARRED_MODELS_ANNOTATION))),
-        products=tuple(map(str.lower, listed("nvidia.com/use-gputype"))),
-        barred_products=tuple(map(str.lower, listed("nvidia.com/nouse-gputype"))),
-        ids=tuple(listed("nvidia.com/use-gpuuuid")),
-        barred_ids=tuple(listed("nvidia.com/nouse-gpuuuid")),
+        products=tuple(map(str.lower, listed(_PRODUCTS))),
+        barred_products=tuple(map(str.lower, listed(_BARRED_PRODUCTS))),
+        ids=tuple(listed(_IDS)),
+        barred_ids=tuple(listed(_BARRED_IDS)),
         sound=annotations.get(SOUND_ANNOTATION, "").strip().lower() == "true",
     )
     return None if limits == Limits() else limits

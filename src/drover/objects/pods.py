@@ -4,6 +4,7 @@ from collections.abc import Collection, Hashable, Mapping
 from functools import lru_cache
 from typing import Any, TypeVar
 
+from msgspec import Struct, json
 from msgspec.structs import replace
 
 from drover.errors import InvalidInput
@@ -13,16 +14,18 @@ from drover.model.pods import ANY_ADDRESS, HostPort, Life, Phase, Pod, Shape
 from drover.model.reasons import Code, Reason
 from drover.model.terms import Terms
 from drover.objects.assignment import read_assignment
-from drover.objects.demands import read_demands
+from drover.objects.demands import DEMAND_ANNOTATIONS, Requirements, read_demands
 from drover.objects.gang_markers import read_membership
 from drover.objects.neighbours import read_company
-from drover.objects.podspec import NodeAffinity, PodObject, PodSpec
+from drover.objects.podspec import ContainerStatus, NodeAffinity, PodContainer, PodObject, PodSpec
+from drover.objects.quantity import Quantity
 from drover.objects.requests import Quantities, pod_requests
-from drover.objects.terms import TICKET_ANNOTATION, read_terms, read_ticket
+from drover.objects.terms import PREEMPTABLE, TERM_ANNOTATIONS, TICKET_ANNOTATION, read_terms, read_ticket
 
 ROLE_ANNOTATION = "volcano.sh/task-spec"
 _SERVICE_APIS = ("", "v1", "apps/v1")  # Their pods, and those with no controller, restart for ever.
 _PHASES = {phase.value: phase for phase in Phase}
+_NO_RULES = Rules()
 
 _Value = TypeVar("_Value", bound=Hashable)
 
@@ -38,7 +41,7 @@ def read_pod(pod: PodObject, scheduler_names: Collection[str], quorums: Mapping[
     # The rules of a bound pod matter only if it may be moved.
     with_rules = not spec.node_name or (ticket is not None and ticket.preemptable)
     try:
-        shape, obstacle = _shared(_read_shape(pod, with_rules)), None if spec.node_name else _obstacle(pod)
+        shape, obstacle = _read_shape(pod, with_rules), None if spec.node_name else _obstacle(pod)
     except InvalidInput as error:
         shape = Shape(requests=((POD_SLOTS, 1),))
         message = f"The resources of pod {metadata.name} cannot be read: {error.message}"
@@ -86,8 +89,13 @@ def _shared(value: _Value) -> _Value:
 
 
 def _terms(pod: PodObject) -> Terms:
-    terms, named = read_terms(pod.metadata.annotations, pod.metadata.labels), pod.spec.priority_class_name
-    return _shared(replace(terms, priority_class=named) if named else terms)
+    stated = tuple(item for item in pod.metadata.annotations.items() if item[0] in TERM_ANNOTATIONS)
+    return _terms_of(stated, pod.metadata.labels.get(PREEMPTABLE, ""), pod.spec.priority_class_name)
+
+
+@lru_cache(maxsize=1024)
+def _terms_of(annotations: tuple[tuple[str, str], ...], preemptable: str, priority_class: str) -> Terms:
+    return _shared(replace(read_terms(dict(annotations), {PREEMPTABLE: preemptable}), priority_class=priority_class))
 
 
 def _life(pod: PodObject) -> Life:
@@ -101,46 +109,76 @@ def _life(pod: PodObject) -> Life:
     return _shared(life)
 
 
+class _Needs(Struct, array_like=True):
+    """All that a shape is read from, apart from its rules."""
+
+    init_containers: tuple[PodContainer, ...]
+    containers: tuple[PodContainer, ...]
+    statuses: tuple[ContainerStatus, ...]
+    pod_level: Requirements | None
+    overhead: dict[str, Quantity] | None
+    host_network: bool
+    bound: bool
+    annotations: dict[str, str]
+
+
 def _read_shape(pod: PodObject, with_rules: bool) -> Shape:
-    spec = pod.spec
-    return Shape(
-        requests=pod_requests(
-            spec.init_containers,
-            spec.containers,
-            pod_level=spec.resources.requests if spec.resources else {},
-            overhead=spec.overhead or {},
-            granted=_granted(pod),
-        ),
-        demands=_demands(pod),
-        ports=_host_ports(spec),
-        rules=_rules(spec) if with_rules else Rules(),
+    spec, status = pod.spec, pod.status
+    needs = _Needs(
+        spec.init_containers,
+        spec.containers,
+        status.init_container_statuses + status.container_statuses,
+        spec.resources,
+        spec.overhead,
+        spec.host_network,
+        bool(spec.node_name),
+        {key: text for key, text in pod.metadata.annotations.items() if key in DEMAND_ANNOTATIONS},
     )
+    return _shape_of(json.encode(needs), _rules(spec) if with_rules else _NO_RULES)
 
 
-def _demands(pod: PodObject) -> tuple[Demand, ...]:
-    spec = pod.spec
+@lru_cache(maxsize=1024)
+def _shape_of(encoded: bytes, rules: Rules) -> Shape:
+    """Most pods are like the last, and encoding their needs is far quicker than reading them."""
+    needs = json.decode(encoded, type=_Needs)
+    shape = Shape(
+        requests=pod_requests(
+            needs.init_containers,
+            needs.containers,
+            pod_level=needs.pod_level.requests if needs.pod_level else {},
+            overhead=needs.overhead or {},
+            granted=_granted(needs),
+        ),
+        demands=_demands(needs),
+        ports=_host_ports(needs),
+        rules=rules,
+    )
+    return _shared(shape)
+
+
+def _demands(needs: _Needs) -> tuple[Demand, ...]:
     try:
-        return read_demands(spec.init_containers, spec.containers, pod.metadata.annotations)
+        return read_demands(needs.init_containers, needs.containers, needs.annotations)
     except InvalidInput:
-        if not spec.node_name:
+        if not needs.bound:
             raise
-        return read_demands(spec.init_containers, spec.containers)  # No edit may take a running pod off the books.
+        return read_demands(needs.init_containers, needs.containers)  # No edit may take a running pod off the books.
 
 
-def _granted(pod: PodObject) -> dict[str, tuple[Quantities, ...]]:
+def _granted(needs: _Needs) -> dict[str, tuple[Quantities, ...]]:
     return {
         status.name: (status.allocated_resources or {}, status.resources.requests if status.resources else {})
-        for status in (*pod.status.init_container_statuses, *pod.status.container_statuses)
+        for status in needs.statuses
     }
 
 
-def _host_ports(spec: PodSpec) -> tuple[HostPort, ...]:
-    lasting = (*(container for container in spec.init_containers if container.is_sidecar), *spec.containers)
+def _host_ports(needs: _Needs) -> tuple[HostPort, ...]:
+    lasting = (*(container for container in needs.init_containers if container.is_sidecar), *needs.containers)
     return tuple(
         HostPort(number, port.protocol, port.host_ip or ANY_ADDRESS)
         for container in lasting
         for port in container.ports
-        if (number := port.container_port if spec.host_network else port.host_port)
+        if (number := port.container_port if needs.host_network else port.host_port)
     )
 
 

@@ -16,6 +16,10 @@ COOLDOWN = "volcano.sh/cooldown-time"
 DELAY_TOLERANCE = "drover.dev/delay-tolerance"
 TIME_LIMIT = "drover.dev/time-limit"
 TICKET_ANNOTATION = "drover.dev/ticket"
+TERM_ANNOTATIONS = frozenset(
+    (QUEUE_ANNOTATION, SUBMITTER_ANNOTATION, PREEMPTABLE, COOLDOWN, DELAY_TOLERANCE, TIME_LIMIT)
+)
+"""`read_terms` is shown no others of a pod's."""
 
 USUAL_DELAY_SECONDS = 300
 _TICKET_VERSION = 1

@@ -45,6 +45,11 @@ class Binder:
         for placement in placements:
             self._queue.put_nowait(placement)
 
+    @property
+    def behind(self) -> bool:
+        """More pods are placed than can be bound at once."""
+        return self._queue.qsize() > IN_FLIGHT
+
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
             for _ in range(IN_FLIGHT):

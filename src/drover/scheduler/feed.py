@@ -26,6 +26,7 @@ from drover.objects.resources import (
     PODS,
 )
 from drover.objects.terms import QUEUE_ANNOTATION
+from drover.objects.trimming import trim_pod
 from drover.scheduler.hypernodes import HyperNodes
 from drover.scheduler.optional import start_optional
 from drover.scheduler.storage_feed import StorageFeed
@@ -41,7 +42,7 @@ class Feed:
         self._names = names
         self._notify = notify
         # Finished pods are watched too: a member that has succeeded counts towards its gang.
-        self.pods = Cache(client, PODS, into=PodObject, on_change=self._on_pod)
+        self.pods = Cache(client, PODS, into=PodObject, on_change=self._on_pod, keep=trim_pod)
         self.groups = Cache(client, POD_GROUPS, into=PodGroupObject, on_change=self._on_group)
         self.plugin_groups = Cache(client, PLUGIN_GROUPS, into=PluginGroupObject, on_change=self._on_group)
         self._nodes = Cache(client, NODES, into=NodeObject, on_change=self._on_node)

@@ -1,6 +1,7 @@
 """The scheduler: watches feed the engine, and its plans become bindings, evictions and reasons."""
 
 import asyncio
+import gc
 import time
 from collections.abc import Collection, Sequence
 
@@ -8,7 +9,7 @@ from drover.engine.cluster import Cluster
 from drover.engine.cycle import schedule
 from drover.engine.plan import Plan
 from drover.kube.client import Client
-from drover.kube.events import Recorder
+from drover.kube.events import WRITES_PER_SECOND, Recorder
 from drover.logs import Logger
 from drover.model.gangs import GangKey
 from drover.scheduler.binder import Binder
@@ -22,6 +23,8 @@ from drover.scheduler.release import Patience, Releaser
 from drover.scheduler.reporter import Reporter
 
 COMPONENT = "drover-scheduler"
+_WRITES_PER_SECOND_IN_A_RUSH = 5
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 log = Logger(__name__)
 
@@ -40,13 +43,13 @@ class Scheduler:
     ) -> None:
         self._cluster = cluster = Cluster(defragment=defragment)
         cluster.nodes.network.set_labels(network_labels)
-        self._events = events = Recorder(client, COMPONENT)
+        self._events = events = Recorder(client, COMPONENT, self._budget)
         self._feed = feed = Feed(client, cluster, frozenset(names), self._notify)
         self._policies = Policies(client, cluster, self._notify)
         self._evictor = Evictor(client, cluster, feed, events)
         self._binder = Binder(client, cluster, events, self._notify)
         self._provisioning = Provisioning(client, cluster, feed, self._notify)
-        self._reporter = Reporter(client, cluster, feed, events)
+        self._reporter = Reporter(client, cluster, feed, events, self._budget)
         self._queue_reporter = QueueReporter(client, cluster, feed, self._policies.queues)
         self._queries = Queries(client, cluster, frozenset(names))
         self._releaser = Releaser(self._evictor, cluster, feed, events, self._notify, patience)
@@ -55,6 +58,7 @@ class Scheduler:
         self._changed: set[GangKey] = set()
 
     async def run(self) -> None:
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)  # Little is ever cyclic, and each full collection is a stall.
         await self._feed.check_installed()
         async with asyncio.TaskGroup() as tasks:
             await self._policies.start(tasks)
@@ -67,6 +71,10 @@ class Scheduler:
                 await self._due.wait()
                 self._due.clear()
                 self._cycle(tasks)
+
+    def _budget(self) -> float:
+        """For events, and again for statuses. Both give way to Bindings."""
+        return _WRITES_PER_SECOND_IN_A_RUSH if self._binder.behind else WRITES_PER_SECOND
 
     def _notify(self, gang: GangKey | None) -> None:
         if gang is not None:

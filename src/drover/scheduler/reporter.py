@@ -6,6 +6,7 @@ state, or skipped if the object already says it.
 
 import asyncio
 import time
+from collections.abc import Callable
 from datetime import UTC, datetime
 from enum import IntEnum, auto
 from typing import NoReturn
@@ -26,7 +27,6 @@ from drover.scheduler.bulletin import Bulletin, News
 from drover.scheduler.feed import Feed
 from drover.scheduler.groupstatus import group_status, plugin_status
 
-WRITES_PER_SECOND = 50
 RETRY_SECONDS = 5.0
 # Autoscalers add nodes for pods that are Unschedulable, which would not help these.
 _NOT_FOR_NODES = (Code.QUOTA, Code.TURN, Code.DELAYED, Code.QUEUE_CLOSED, Code.QUEUE_RULE)
@@ -45,11 +45,14 @@ class _Lane(IntEnum):
 
 
 class Reporter:
-    def __init__(self, client: Client, cluster: Cluster, feed: Feed, events: Recorder) -> None:
+    def __init__(
+        self, client: Client, cluster: Cluster, feed: Feed, events: Recorder, budget: Callable[[], float]
+    ) -> None:
         self._client = client
         self._cluster = cluster
         self._feed = feed
         self._events = events
+        self._budget = budget
         self._bulletin = Bulletin()
         self._lanes: dict[_Lane, dict[_Subject, None]] = {lane: {} for lane in _Lane}
         self._reminders: dict[GangKey, asyncio.TimerHandle] = {}
@@ -86,7 +89,7 @@ class Reporter:
                 continue
             subject = next(iter(self._lanes[lane]))
             del self._lanes[lane][subject]
-            await asyncio.sleep(1 / WRITES_PER_SECOND if await self._report(lane, subject) else 0)
+            await asyncio.sleep(1 / self._budget() if await self._report(lane, subject) else 0)
 
     def _queue(self, lane: _Lane, subject: _Subject) -> None:
         self._lanes[lane][subject] = None
