@@ -32,6 +32,8 @@ REQUESTS = logging.getLogger("drover-requests")
 class Transport:
     def __init__(self, config: Config) -> None:
         self._server = _server_url(config.cluster.server)
+        self._root = URL(self._server, encoded=True)
+        self._prefix = self._root.raw_path.rstrip("/")
         self._server_name = config.cluster.tls_server_name or None
         self._credentials = Credentials(config)
         self._proxy = config.cluster.proxy_url or _environment_proxy(self._server)
@@ -100,7 +102,9 @@ class Transport:
         silence: float | None,
         accept: str,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        url = URL(f"{self._server}{path}", encoded=True).with_query(params)
+        url = self._root.with_path(self._prefix + path, encoded=True)
+        if params:
+            url = url.with_query(params)
         renewed = False
         for tries in range(1, _TRIES + 1):
             credential, began = await self._credentials.current(), time.monotonic()

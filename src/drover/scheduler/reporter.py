@@ -28,6 +28,8 @@ from drover.scheduler.feed import Feed
 from drover.scheduler.groupstatus import group_status, plugin_status
 
 RETRY_SECONDS = 5.0
+MOST_RENEWED = 1000
+TRICKLE_SECONDS = 0.2
 # Autoscalers add nodes for pods that are Unschedulable, which would not help these.
 _NOT_FOR_NODES = (Code.QUOTA, Code.TURN, Code.DELAYED, Code.QUEUE_CLOSED, Code.QUEUE_RULE)
 
@@ -89,7 +91,13 @@ class Reporter:
                 continue
             subject = next(iter(self._lanes[lane]))
             del self._lanes[lane][subject]
-            await asyncio.sleep(1 / self._budget() if await self._report(lane, subject) else 0)
+            await asyncio.sleep(self._pause(lane) if await self._report(lane, subject) else 0)
+
+    def _pause(self, lane: _Lane) -> float:
+        """With a long line the numbers would be out of date again before all were written, so they only trickle."""
+        if lane is _Lane.NUMBERS and len(self._lanes[lane]) > MOST_RENEWED:
+            return TRICKLE_SECONDS
+        return 1 / self._budget()
 
     def _queue(self, lane: _Lane, subject: _Subject) -> None:
         self._lanes[lane][subject] = None
