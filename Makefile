@@ -52,7 +52,7 @@ lint: .venv/.dev
 	$(BIN)/lint-imports --no-logo
 
 bench: install ## Measure speed and memory
-	@set -e; for each in $(basename $(notdir $(wildcard benchmarks/[a-z]*.py))); do \
+	@set -e; for each in $(basename $(notdir $(wildcard benchmarks/[a-z]*))); do \
 	  $(BIN)/python -m benchmarks.$$each; done
 
 crds: .venv/.dev ## Write the chart's CRDs from the types in src/
