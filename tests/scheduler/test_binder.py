@@ -83,3 +83,19 @@ async def test_room_is_given_back_once_a_read_shows_that_it_did_not():
     plan = await plan_after(ScriptedServer(SILENCE, SILENCE, SILENCE, stored()))
     assert where(plan) == {"q": "a"}
     assert why(plan) == {"p": "BindFailed: Pod p was not bound: It did not answer in time."}
+
+
+async def test_it_is_behind_only_while_more_pods_wait_than_it_binds_at_once():
+    count = binder.IN_FLIGHT + 1
+    server = ScriptedServer(*[b""] * count)
+    cluster = cluster_of(*(node(f"n{n}") for n in range(count)), *(pod(f"p{n}", shape(8)) for n in range(count)))
+    binding = binder.Binder(server, cluster, Recorder(server, "test"), lambda gang: None)
+    *first, last = schedule(cluster).placements
+    binding.submit(first)
+    assert not binding.behind
+    binding.submit([last])
+    assert binding.behind
+    running = asyncio.create_task(binding.run())
+    await asyncio.wait_for(server.exhausted.wait(), 10)
+    running.cancel()
+    assert not binding.behind
