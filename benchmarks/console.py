@@ -20,7 +20,7 @@ from tests.harness import crowd
 from tests.harness.browser import Console, chromium, new_page, sign_in, visit
 
 JOBS, NODE_COUNT, USERS, TABS, RUNS, WRITERS = 5000, 1000, 5, 10, 5, 8
-USABLE = {"/jobs": "text=of 5,000", "/cards": ".map .cell"}
+USABLE = {"/jobs": ".jobs tbody tr", "/cards": ".map .cell"}
 RESOURCE = PyTorchJob.resource
 
 
@@ -45,7 +45,7 @@ async def fill(kubeconfig: str) -> None:
 def seconds_until(page, selector: str, act) -> float:
     began = time.perf_counter()
     act()
-    page.wait_for_selector(selector)
+    page.wait_for_function("selector => document.querySelector(selector)", arg=selector, polling=20)
     return time.perf_counter() - began
 
 
@@ -96,10 +96,10 @@ def main(env: dict[str, str]) -> None:
         visit(page, f"{console.url}/jobs?q=job-4999")
         page.bring_to_front()
         delays = []
-        for state in ("Failed", "Succeeded") * 3:
+        for state, tone in (("Failed", "bad"), ("Succeeded", "good")) * 3:
             patch = json.dumps({"status": crowd.job("job-4999", state)["status"]})
             kubectl("patch", RESOURCE.plural, "job-4999", "--subresource=status", "--type=merge", "-p", patch)
-            delays.append(seconds_until(page, f"tbody >> text={state}", lambda: None))
+            delays.append(seconds_until(page, f"tbody .state.{tone}", lambda: None))
         print(f"    in the list {spread(delays, 2)}")
         visit(page, f"{console.url}/cards?q=rack-999")
         page.wait_for_selector(".map .cell")
@@ -114,5 +114,5 @@ def main(env: dict[str, str]) -> None:
 
 if __name__ == "__main__":
     without = [f"--set={name}.enabled=false" for name in ("operator", "scheduler", "agent")]
-    with fresh_cluster("--node=cpu", *without) as home:
+    with fresh_cluster("--node=cpu", "--set=queues.enforce=false", *without) as home:
         main({**os.environ, **manage.environment(home)})

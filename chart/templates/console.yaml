@@ -1,4 +1,4 @@
-{{- if .Values.console.enabled }}
+{{- if (.Values.console).enabled }}
 {{- $component := dict "root" $ "name" "console" }}
 {{- $values := .Values.console }}
 {{- $args := list (printf "--session=%v" $values.session) (printf "--upload-limit=%d" (int $values.uploadLimit)) }}
