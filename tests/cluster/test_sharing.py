@@ -35,7 +35,7 @@ def test_lent_cards_come_back_and_the_borrower_is_told_and_starts_again(client, 
     reaches(client, "owner", "Running")
     victim = reaches(client, "borrows", reason="Capacity")
     assert (victim.retries, victim.first_failure.cause) == (0, "Preempted")
-    assert "Preempted by owner" in victim.first_failure.message
+    assert "was preempted by owner" in victim.first_failure.message
     until(lambda: client.queue(lender).allocated.get("nvidia.com/gpu") == "16")
 
     client.delete("owner")

@@ -84,3 +84,13 @@ def test_without_declared_limits_there_is_no_estimate():
         None,
         "No estimate: work that it waits for declares no time limit.",
     )
+
+
+def test_an_estimate_that_rests_on_no_time_limit_does_not_claim_to():
+    office = Office(nodes=1)
+    office.submit("endless", 1)
+    office.submit("large", 8)
+    office.submit("small", 1)
+    found = outlook(office, "small")
+    assert (found.reason, found.start.timestamp() >= 6 * HOUR) == ("Turn", True)
+    assert found.basis == "If nothing ends or arrives meanwhile: what holds it back lapses then."

@@ -129,10 +129,10 @@ def test_demands_are_rewritten_only_for_drovers_agent(keep, name):
 def test_a_preempted_job_says_who_took_its_place_and_keeps_its_own_in_line():
     world = World(job(spec={"backoffLimit": 0}, Master=role(), Worker=role())).start()
     world.disrupt("worker-0", "PreemptionByScheduler")
-    world.pods["worker-0"]["status"]["conditions"][0]["message"] = "Job urgent took its place."
+    world.pods["worker-0"]["status"]["conditions"][0]["message"] = "Preempted by urgent."
     progress = world.wait(4).progress
     assert (progress.state, progress.retries) == ("Restarting", 0)
-    assert "was preempted: Job urgent took its place." in progress.message
+    assert "was preempted by urgent." in progress.message
     assert "PodGroup" in {child.resource.kind for child in world.changes.ensure}
 
 

@@ -26,6 +26,7 @@ _LONGEST_LIST = 64
 _TRIAL = "(trial)"  # No real gang can have this name.
 
 _BY_LIMITS = "If every job runs to its declared time limit and nothing arrives that goes first."
+_BY_LAPSE = "If nothing ends or arrives meanwhile: what holds it back lapses then."
 _NO_LIMITS = "No estimate: work that it waits for declares no time limit."
 _TOO_LONG = "No estimate: the line is too long to work through."
 _NOT_IN_LINE = "No estimate: it does not wait for room."
@@ -114,6 +115,7 @@ class _Future:
         self._expect(list(cluster.pods.values()))
 
     def start_of(self, key: GangKey, plan: Plan, out_of_time: Callable[[], bool]) -> tuple[datetime | None, str]:
+        basis = _BY_LAPSE
         while not out_of_time():
             due = self._now if self._cluster.line.stirring else plan.wake_at or math.inf
             due = min(due, self._ends[0][0] if self._ends else math.inf)
@@ -122,9 +124,10 @@ class _Future:
             self._now = max(self._now, due)
             while self._ends and self._ends[0][0] <= self._now:
                 self._end(heapq.heappop(self._ends)[1])
+                basis = _BY_LIMITS
             plan = schedule(self._cluster, self._now)
             if any(placement.pod.gang == key for placement in plan.placements):
-                return _time(self._now), _BY_LIMITS
+                return _time(self._now), basis
             victims = [pod.uid for each in plan.preemptions for eviction in each.evictions for pod in eviction.pods]
             self._expect(
                 [*(placement.pod for placement in plan.placements), *map(self._cluster.pods.__getitem__, victims)]

@@ -69,7 +69,8 @@ class Trouble:
     @property
     def sentence(self) -> str:
         where = f" on {self.node}" if self.node else ""
-        return f"{self.replica}{where} {self.what}{after_colon(self.detail)}."
+        told = f"{self.what}{after_colon(self.detail)}".replace("preempted: Preempted by", "preempted by", 1)
+        return f"{self.replica}{where} {told}."
 
 
 def find_troubles(snapshot: Snapshot, attempt: Attempt) -> list[Trouble]:
