@@ -75,6 +75,8 @@ def test_loading_a_command_leaves_the_users_authorities_as_they_were(monkeypatch
     [
         ("lgos x", "Did you mean logs?"),
         ("--kubeconfig other scheduler", "takes no flag before its name"),
+        ("exec x nvidia-smi -L", "put -- before the command"),
+        ("resubmit x python train.py --lr 1", "put -- before the command"),
         ("cp a b", "one side must be JOB:PATH"),
         ("port-forward x 70000", "is not a port"),
     ],

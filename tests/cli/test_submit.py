@@ -126,6 +126,15 @@ def test_a_wrong_manifest_names_its_line_even_with_changes(project, right, wrong
         run("-f", "../job.yaml", "--gpus", "2")
 
 
-def test_a_wrong_value_is_told_by_its_flag():
-    with pytest.raises(InvalidInput, match=r"^--gpu-memory is '8', which"):
-        run("pytorch", "--image", "i", "--gpu-memory", "8")
+@pytest.mark.parametrize(
+    ("flag", "words"),
+    [
+        ("--gpu-memory=8", "^--gpu-memory is '8', which"),
+        ("--gpus=-1", "^--gpus is -1, but"),
+        ("--data=./images:/data", "^--data .* cannot mount a folder of this machine"),
+        ("--array=1-99999999999", "^--array must make at most 1,000 jobs"),
+    ],
+)
+def test_a_wrong_value_is_told_by_its_flag(flag, words):
+    with pytest.raises(InvalidInput, match=words):
+        run("pytorch", "--image", "i", flag)

@@ -137,6 +137,7 @@ def test_wrong_names(cluster, namespace, client, drover):
         (("logs", "resnet", "-r", "master"), 66, "Did you mean master-0?"),
         (("logs", "resnet-master-0"), 66, "drover logs resnet --replica master-0"),
         (("delete", "resnet", "absent"), 66, "There is no job absent"),
+        (("node", "cordon-card", "nod1", "0"), 66, "Did you mean node1?"),
         (("delete", "twin"), 73, "Say which: tfjob/twin or jaxjob/twin"),
     ]:
         done = drover(*args, check=False)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -102,6 +103,16 @@ def test_at_the_backoff_limit_the_logs_of_every_attempt_remain(cluster, namespac
     assert [failure.attempt for failure in ended.earlier_failures] == [1, 2]
     assert cluster.drover("logs", "train", "-n", namespace).stdout == "[worker-0] run 3\n"
     assert cluster.drover("logs", "train", "-n", namespace, "--attempt", "1").stdout == "[worker-0] run 1\n"
+
+
+def test_a_lone_replica_out_of_retries_keeps_the_log_of_its_first_run(client):
+    worker = role("echo run; sleep 2; exit 3", restart="OnFailure")
+    client.submit(job(Worker=worker, spec={"backoffLimit": 1}))
+    ended = reaches(client, "train", "Failed", reason="BackoffLimitExceeded")
+
+    saved = list(client.logs("train", attempt=1))
+    assert datetime.fromisoformat(saved[0].timestamp) < ended.earlier_failures[0].at
+    assert "run" in [line.text for line in client.logs("train")]
 
 
 def test_following_spans_restarts_in_place_and_repeats_nothing(client):

@@ -77,6 +77,7 @@ def test_a_user_is_refused_until_linked_and_again_once_unlinked(cluster, client,
 
     refused = cluster.drover("submit", "-f", path, "--kubeconfig", config, check=False)
     assert refused.returncode == drover.Forbidden.exit_code
+    assert refused.stderr.startswith(f"error: {path}:1: newcomer is not linked to the queue {queue}.")
     assert f"drover queue link {queue} --user newcomer" in refused.stderr
 
     with drover.Client(config) as user:
@@ -87,6 +88,8 @@ def test_a_user_is_refused_until_linked_and_again_once_unlinked(cluster, client,
         )
         with pytest.raises(drover.Forbidden, match="administrator"):
             user.link(queue, users=["newcomer"])
+        with pytest.raises(drover.Forbidden, match="administrator"):
+            user.cordon_card("node1", 0)
 
         assert "is linked to group interns" in cluster.drover("queue", "link", queue, "--group", "interns").stdout
         until(lambda: user.queue(queue).may_use)
@@ -100,6 +103,16 @@ def test_a_user_is_refused_until_linked_and_again_once_unlinked(cluster, client,
         with pytest.raises(drover.Forbidden, match=f"not linked to the queue {queue}"):
             user.resume("train")
         user.delete("train")
+
+
+def test_a_submit_warns_of_a_rule_that_will_keep_the_job_waiting(client, queue):
+    client.create_queue(queue, priorities=["low"], longest_time_limit=3600)
+    spec = drover.JobSpec(image="i", queue=queue, priority="low", time_limit="1h")
+    assert client.check(spec) == []
+    assert "only the priorities low" in client.check(spec.replace(priority="high"))[0]
+    assert "at most 1h" in client.check(spec.replace(time_limit="2h"))[0]
+    client.set_queue(queue, closed=True)
+    assert client.check(spec) == [f"Queue {queue} is closed, so the job will wait."]
 
 
 def test_an_unchanged_deployment_is_held_to_its_namespaces_queue(cluster, client, namespace, queue):

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from drover import Conflict, JobSpec, NotFound, RoleSpec
+from drover import Conflict, JobSpec, NotFound, RoleSpec, TimedOut
 from drover.sdk.building.layouts import KIND_WORDS
 from tests.harness.cluster import DROVER, HOST_IMAGE
 from tests.harness.jobs import reaches
@@ -43,6 +43,10 @@ def drover(cluster, namespace, tmp_path, monkeypatch):
 _QUICK = "terminationGracePeriodSeconds = 1\n"
 
 
+def with_interrupts():
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def test_a_folder_trains_on_two_workers_under_torchrun(drover, client, tmp_path):
     (tmp_path / "train.py").write_text(TRAIN)
     (tmp_path / "data.txt").write_text("here")
@@ -69,6 +73,8 @@ def test_a_dry_run_applies_as_it_is_and_runs_again_with_changes(cluster, namespa
     ).stdout
     assert "would start now" in drover("submit", "volcano", *flags, "--dry-run", "--", "python", "show.py").stdout
     assert "would never start" in drover("submit", "jax", "--gpus", "9", "--dry-run").stdout
+    [answer] = json.loads(drover("submit", "jax", "--gpus", "9", "--preview", "-o", "json").stdout)
+    assert (answer["verdict"], answer["reason"]) == ("Never", "NeverFits")
     assert client.list() == []
 
     cluster.kubectl("apply", "-n", namespace, "-f", "-", stdin=manifest)
@@ -112,14 +118,37 @@ def test_the_server_accepts_every_kind_with_every_option(client):
         labels={"team": "vision"},
         roles={"worker": RoleSpec(memory="2Gi")},
     )
-    [warning] = client.check(*(spec.replace(kind=kind) for kind in KIND_WORDS))
-    assert "has no claim imagenet" in warning
+    claim, secret = client.check(*(spec.replace(kind=kind) for kind in KIND_WORDS))
+    assert ("has no claim imagenet" in claim, "has no Secret tokens" in secret) == (True, True)
 
 
 @pytest.mark.parametrize(("flag", "meant"), [("--queue=defualt", "default"), ("--priority=hihg", "high")])
 def test_a_mistyped_name_is_refused_with_the_likely_one(drover, flag, meant):
     done = drover("submit", "pytorch", flag, "--", "true", check=False)
     assert (done.returncode, done.stderr.splitlines()[-1]) == (66, f"Did you mean {meant}?")
+
+
+def test_a_missing_secret_is_a_warning(cluster, namespace, client):
+    cluster.create({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "wandb"}}, namespace)
+    [warning] = client.check(JobSpec(image=HOST_IMAGE, secrets=["wandb", "wanbd"]))
+    assert warning.endswith("has no Secret wanbd, so the job will wait for it. Did you mean wandb?")
+
+
+def test_whoever_interrupts_following_is_told_that_the_job_goes_on(cluster, namespace, client):
+    flags = ["-n", namespace, "--name=stuck", "--image=i", "--node-selector=no=where", "--follow"]
+    with subprocess.Popen(
+        [DROVER, "submit", "jax", *flags],
+        env=cluster.env,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=with_interrupts,
+    ) as following:
+        assert any(line.startswith("stuck: Pending") for line in following.stderr)
+        following.send_signal(signal.SIGINT)
+        assert f"To stop it: drover delete -n {namespace} stuck" in following.stderr.read()
+    assert following.returncode == 130
+    with pytest.raises(TimedOut, match="still Pending after 1 s"):
+        client.wait("stuck", timeout="1s")
 
 
 def test_a_function_runs_and_its_error_comes_back(client):
@@ -153,10 +182,13 @@ def test_a_sweep_keeps_its_cap_and_a_chain_follows_its_rerun(cluster, namespace,
 
     waited = drover("wait", "lr", check=False)
     assert (waited.returncode, "1 failed, 1 succeeded" in waited.stderr) == (3, True)
+    why = client.why("lr")
+    assert (why.name, why.state, "The first to fail was lr-1" in why.message) == ("lr", "Failed", True)
     first, second = client.sweep("lr")
     assert first.ended_at <= second.started_at
     assert [line.text for line in client.logs(first)] == ["0 it's; $(a)"]
-    assert client.wait("never").reason == "DependencyFailed"
+    never = client.wait("never")
+    assert (never.reason, never.queue) == ("DependencyFailed", "default")
     assert "would never start" in drover("submit", "jax", "--after", "lr", "--", "true", check=False).stderr
     with pytest.raises(NotFound, match="Did you mean never"):
         client.submit(JobSpec(image=HOST_IMAGE, after=["nevre"]))
@@ -197,9 +229,6 @@ def test_an_interrupted_submit_leaves_nothing(cluster, namespace, client, tmp_pa
     client.submit(JobSpec(kind="jax", name="first", image=HOST_IMAGE, command="true", **STUCK))
     flags = ["-n", namespace, "--name=many", "--image=i", "--code=.", "--array=1000", "--after=first"]
     command = [sys.executable, "-c", _IN_PYTHON, namespace] if in_python else [DROVER, "submit", "pytorch", *flags]
-
-    def with_interrupts():
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
 
     with subprocess.Popen(command, env=cluster.env, cwd=tmp_path, preexec_fn=with_interrupts) as submitting:
         until(lambda: cluster.get("PyTorchJob", "many-1", namespace))

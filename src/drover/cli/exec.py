@@ -1,12 +1,12 @@
 import click
 
 from drover.cli import terminal
-from drover.cli.flags import container_option, job_argument, replica_option
+from drover.cli.flags import WithCommand, container_option, job_argument, replica_option
 from drover.cli.session import with_client
 from drover.sdk import AsyncClient
 
 
-@click.command()
+@click.command(cls=WithCommand)
 @job_argument()
 @click.argument("words", metavar="[-- COMMAND...]", nargs=-1)
 @replica_option()

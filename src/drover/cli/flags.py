@@ -23,6 +23,20 @@ DURATION = click.types.FuncParamType(_duration)
 DURATION.name = "duration"
 
 
+class WithCommand(click.Command):
+    """For one that ends in a command of the user's, whose flags are taken for its own if the two dashes are missing."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        dashes = "--" in args
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            if dashes:
+                raise
+            hint = "If it is your command's, put -- before the command."
+            raise click.UsageError(f"{error.format_message()} {hint}", ctx) from None
+
+
 def cluster_options(command: F) -> F:
     def keep(ctx: click.Context, param: click.Parameter, value: str | None) -> None:
         if value is not None:

@@ -22,6 +22,7 @@ _QUIET_SECONDS = 3
 def launch_options(command: F) -> F:
     options: list[Callable[[F], F]] = [
         output_option,
+        click.option("--preview", is_flag=True, help="A dry run whose -o prints the answer, not the manifest."),
         click.option("--dry-run", is_flag=True, help="Say if it would start now, later or never. With -o, print it."),
         click.option("--follow", is_flag=True, help="Stream the logs to the end, and exit with the job's code."),
     ]
@@ -62,7 +63,12 @@ async def create(submitting: Awaitable[list[JobInfo]]) -> list[JobInfo]:
         news.cancel()
 
 
-async def preview(client: AsyncClient, manifests: Sequence[Manifest], changes: JobSpec | None) -> int:
+async def preview(
+    client: AsyncClient, manifests: Sequence[Manifest], changes: JobSpec | None, output: str | None
+) -> int:
+    if output:
+        print_data(await client.preview(*manifests, changes=changes), output)
+        return 0
     try:
         print_previews(await client.preview(*manifests, changes=changes))
     except TimedOut as error:  # As where only the operator is installed.
@@ -80,12 +86,18 @@ async def report(client: AsyncClient, jobs: Sequence[JobInfo], *, follow: bool, 
         return 0
     for job in jobs:
         click.echo(f"{job.kind.lower()}/{job.name} created", err=follow)
+    first = fold_sweeps(jobs)[0] if len(jobs) > 1 else jobs[0]
+    named = first.name if first.namespace == client.default_namespace else f"-n {first.namespace} {first.name}"
+    again = f"To follow it: drover {'wait' if first.counts else 'logs -f'} {named}"
     if not follow:
-        first = fold_sweeps(jobs)[0] if len(jobs) > 1 else jobs[0]
-        where = "" if first.namespace == client.default_namespace else f" -n {first.namespace}"
-        note(f"To follow it: drover {'wait' if first.counts else 'logs -f'}{where} {first.name}")
+        note(again)
         return 0
-    codes = [await following.follow(client, job, _lines(client, job), prefix=True) for job in jobs]
+    try:
+        codes = [await following.follow(client, job, _lines(client, job), prefix=True) for job in jobs]
+    except (asyncio.CancelledError, KeyboardInterrupt):  # Whoever presses Ctrl-C may think that the cards are free.
+        note(f"\nThis did not stop {first.name}. To stop it: drover delete {named}")
+        note(again)
+        raise
     return next(filter(None, codes), 0)
 
 

@@ -42,7 +42,7 @@ def place_lines(outlook: Outlook) -> Iterator[str]:
         clock = f"{outlook.start.astimezone():%Y-%m-%d %H:%M:%S}"
         yield f"Estimated start: {clock}, {when}. {plain(outlook.basis)}".rstrip()
     elif outlook.basis:
-        yield f"Estimated start: unknown. {plain(outlook.basis)}"
+        yield f"Estimated start: unknown, as {plain(outlook.basis).removeprefix('No estimate: ')}"
 
 
 def print_why(found: Forecast) -> None:

@@ -3,14 +3,14 @@ from typing import Any
 import click
 
 from drover.cli import launching
-from drover.cli.flags import job_argument
+from drover.cli.flags import WithCommand, job_argument
 from drover.cli.job_options import in_flags, job_options, take_spec
 from drover.cli.manifests import print_manifests
 from drover.cli.session import with_client
 from drover.sdk import AsyncClient, JobSpec
 
 
-@click.command()
+@click.command(cls=WithCommand)
 @job_argument("job")
 @click.argument("words", metavar="[-- COMMAND...]", nargs=-1)
 @click.option("--failed", is_flag=True, help="Of a sweep, only the jobs that failed.")
@@ -24,6 +24,7 @@ async def command(
     failed: bool,
     follow: bool,
     dry_run: bool,
+    preview: bool,
     output: str | None,
     **flags: Any,
 ) -> int:
@@ -37,14 +38,15 @@ async def command(
       drover resubmit train --code . -- python train.py --resume
       drover resubmit rates --failed --memory 64Gi
     """
-    launching.check_launch(follow=follow, dry_run=dry_run, output=output)
+    launching.check_launch(follow=follow, dry_run=dry_run or preview, output=output)
     changes = take_spec(flags, words)
     with in_flags():
-        if dry_run and output:
+        if dry_run and output and not preview:
             print_manifests(await client.copy_of(job, changes, failed=failed), output)
             return 0
-        if dry_run:
+        if dry_run or preview:
             copies = await client.copy_of(job, changes.replace(code=None, code_ref=None), failed=failed)
-            return await launching.preview(client, copies, JobSpec(code=changes.code, code_ref=changes.code_ref))
+            code = JobSpec(code=changes.code, code_ref=changes.code_ref)
+            return await launching.preview(client, copies, code, output)
         jobs = await launching.create(client.resubmit(job, changes, failed=failed))
     return await launching.report(client, jobs, follow=follow, output=output)

@@ -4,7 +4,7 @@ import click
 
 from drover.cli import launching
 from drover.cli.completing import CLUSTER
-from drover.cli.flags import cluster_options
+from drover.cli.flags import WithCommand, cluster_options
 from drover.cli.job_options import in_flags, job_options, take_spec
 from drover.cli.manifests import files_option, print_manifests, read_manifests
 from drover.cli.session import run_with_client
@@ -17,17 +17,11 @@ def _complete_kinds(ctx: click.Context, param: click.Parameter, begun: str) -> l
     return [word for word in KIND_WORDS if word.startswith(begun)]
 
 
-class _Submit(click.Command):
+class _Submit(WithCommand):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """Only what stands before the two dashes can be the kind."""
         split = args.index("--") if "--" in args else len(args)
-        try:
-            rest = super().parse_args(ctx, args[:split])
-        except click.NoSuchOption as error:
-            if split == len(args):
-                hint = "If it is your command's, put -- before the command."
-                raise click.UsageError(f"{error.format_message()} {hint}", ctx) from None
-            raise
+        rest = super().parse_args(ctx, args[: split + 1])
         ctx.params["words"] = (*(ctx.params.get("words") or ()), *args[split + 1 :])
         return rest
 
@@ -40,7 +34,13 @@ class _Submit(click.Command):
 @launching.launch_options
 @cluster_options
 def command(
-    files: tuple[str, ...], words: tuple[str, ...], follow: bool, dry_run: bool, output: str | None, **flags: Any
+    files: tuple[str, ...],
+    words: tuple[str, ...],
+    follow: bool,
+    dry_run: bool,
+    preview: bool,
+    output: str | None,
+    **flags: Any,
 ) -> None:
     """Run a command as a job, or create the jobs in a manifest.
 
@@ -54,19 +54,19 @@ def command(
       drover submit pytorch --gpu-memory 8Gi --array rates.csv --at-once 4 -- python train.py --lr {lr}
       drover submit -f examples/pytorch-ddp.yaml --follow
     """
-    launching.check_launch(follow=follow, dry_run=dry_run, output=output)
+    launching.check_launch(follow=follow, dry_run=dry_run or preview, output=output)
     ctx, spec = click.get_current_context(), take_spec(flags, words)
     manifests: list[Manifest] = [*read_manifests(files)] or [_with_defaults(spec)]
     changes = spec if files else None
 
     async def submit(client: AsyncClient) -> int:
-        if dry_run:
-            return await launching.preview(client, manifests, changes)
+        if dry_run or preview:
+            return await launching.preview(client, manifests, changes, output)
         jobs = await launching.create(client.submit(*manifests, changes=changes))
         return await launching.report(client, jobs, follow=follow, output=output)
 
     with in_flags():
-        if dry_run and output:
+        if dry_run and output and not preview:
             namespace = ctx.meta.get(CLUSTER, {}).get("namespace")
             print_manifests(render(*manifests, namespace=namespace, changes=changes), output)
         else:

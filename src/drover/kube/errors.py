@@ -7,6 +7,10 @@ import msgspec
 from drover.errors import Conflict, DroverError, Forbidden, InvalidInput, NotFound, Unreachable
 
 STRAY_FIELD = re.compile(r'unknown field "([^"]+)"')  # In a refusal under `fieldValidation=Strict`.
+# The messages of Drover's own policies say all that a user needs.
+_OWN_POLICY = re.compile(
+    r"^\S+ \S+ is forbidden: ValidatingAdmissionPolicy 'drover-[^']*' with binding \S+ denied request: "
+)
 
 
 class AlreadyExists(Conflict):
@@ -37,7 +41,7 @@ def read_refusal(code: int, body: bytes) -> DroverError:
 
 
 def refusal(status: Status) -> DroverError:
-    message = status.message or f"HTTP status {status.code}"
+    message = _OWN_POLICY.sub("", status.message) or f"HTTP status {status.code}"
     match status.code:
         case 400 | 413 | 422:
             return InvalidInput(message)

@@ -11,14 +11,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from drover import sdk  # Its other modules load on first use, so a command pays only for those that it needs.
-from drover.errors import NotFound, TimedOut
+from drover.errors import InvalidInput, NotFound, TimedOut
 from drover.kube.client import Client as KubeClient
 from drover.kube.config import load_config
+from drover.objects.duration import read_duration
 from drover.sdk import listing, sweeps
 from drover.sdk.asking import PATIENCE_SECONDS
 from drover.sdk.jobs import Found, JobInfo, describe, find, pods_of
 from drover.sdk.listing import Filters, Sieve
-from drover.sdk.namespaces import Identity, identify
+from drover.sdk.namespaces import Identity, identify, usual_queues
 from drover.sdk.queue_client import QueueMethods
 from drover.sdk.timeline import EventInfo, read_events
 from drover.sdk.watching import JobWatch
@@ -130,17 +131,19 @@ class AsyncClient(QueueMethods):
                 async for sweep in changes:
                     yield sweep
             return
+        namespace = found[0].stored.metadata.namespace
+        usual = (await usual_queues(self._kube, namespace)).get(namespace)
         async with JobWatch(self._kube, found[0], with_pods=False) as watch:
             last = None
             while last is None or not last.state.ended:
-                if (latest := describe(watch.job())) == last:
+                if (latest := describe(watch.job(), usual_queue=usual)) == last:
                     await watch.news()
                     continue
                 yield (last := latest)
 
-    async def wait(self, job: JobName, *, timeout: float | None = None) -> JobInfo:
+    async def wait(self, job: JobName, *, timeout: str | float | None = None) -> JobInfo:
         """The job once it has ended, whether it succeeded or failed."""
-        last = None
+        last, timeout = None, None if timeout is None else _seconds("timeout", timeout)
         try:
             async with asyncio.timeout(timeout), contextlib.aclosing(self.watch(job)) as changes:
                 async for last in changes:  # noqa: B007
@@ -195,11 +198,12 @@ class AsyncClient(QueueMethods):
         return await sdk.removal.remove(self._kube, manifests, self._chosen_namespace)
 
     async def prune(
-        self, older_than: float, *, dry_run: bool = False, **filters: Unpack[Filters]
+        self, older_than: str | float, *, dry_run: bool = False, **filters: Unpack[Filters]
     ) -> builtins.list[JobInfo]:
-        """Delete jobs that ended so many seconds ago. In any other of the `states`, age counts from the submit."""
+        """Delete jobs that ended so long ago. In any other of the `states`, age counts from the submit."""
         filters["states"] = filters.get("states") or ("Succeeded", "Failed")
-        return await listing.prune(self._kube, Sieve(self.namespace, **filters), older_than, dry_run=dry_run)
+        age = _seconds("older_than", older_than)
+        return await listing.prune(self._kube, Sieve(self.namespace, **filters), age, dry_run=dry_run)
 
     async def enter(self, job: JobName, *, replica: str | None = None, container: str | None = None) -> sdk.Place:
         """Wait until a replica runs, by default the first. The place that this returns can stream commands."""
@@ -342,3 +346,9 @@ class AsyncClient(QueueMethods):
 
 def _name(job: JobName) -> str:
     return job.name if isinstance(job, JobInfo) else job
+
+
+def _seconds(name: str, written: str | float) -> float:
+    if (seconds := read_duration(written) if isinstance(written, str) else written) is None:
+        raise InvalidInput(f"The {name} is {written!r}, which is not a length of time.", "Write it like 90s or 1h30m.")
+    return seconds

@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from drover.errors import Conflict, InvalidInput, NotFound, TimedOut
+from drover.errors import Conflict, Forbidden, InvalidInput, NotFound, TimedOut
 from drover.kube.client import Client
 from drover.kube.errors import NotServed
 from drover.model.cards import Card, vendors_name
@@ -14,6 +14,7 @@ from drover.objects.cordons import CORDONED, CORDONS_ANNOTATION, Order, read_ord
 from drover.objects.meta import Named, Wire
 from drover.objects.nodecards import NodeCards
 from drover.objects.resources import NODE_CARDS, NODES
+from drover.objects.schema import suggestion
 from drover.sdk.jobs import not_installed
 
 LONGEST_REASON = 200
@@ -54,7 +55,10 @@ async def order_cards(
         raise InvalidInput("No card is named.", "Give the index or the ID of one.")
     cards = (await _cards_of(client, node)).status.cards
     chosen = {card.id: card.index for name in names for card in _named(cards, str(name), node)}
-    await _write(client, node, dict.fromkeys(chosen, Order(cordon, datetime.now(UTC), reason)), cards)
+    try:
+        await _write(client, node, dict.fromkeys(chosen, Order(cordon, datetime.now(UTC), reason)), cards)
+    except Forbidden as error:
+        raise Forbidden(error.message, error.hint or "Cards are an administrator's to cordon and uncordon.") from None
 
     deadline = time.monotonic() + _OBEYED_WITHIN_SECONDS
     while True:
@@ -72,7 +76,9 @@ async def _cards_of(client: Client, node: str) -> NodeCards:
     except NotServed:
         raise not_installed("NodeCards") from None
     except NotFound:
-        raise NotFound(f"There is no node {node[:253]!r} with cards.", "See: drover top node") from None
+        known = [each.metadata.name for each in await client.list(NODE_CARDS, into=Named)]
+        hint = suggestion(node, known) or "See: drover top node"
+        raise NotFound(f"There is no node {node[:253]!r} with cards.", hint) from None
 
 
 def _faults(node: NodeCards) -> list[FaultInfo]:

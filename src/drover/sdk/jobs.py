@@ -219,7 +219,7 @@ async def _where_else(client: Client, name: str, namespace: str) -> str:
             named = Selection(fields=f"metadata.name={name}")
             for other in await from_each(KINDS, lambda kind: client.list(kind.resource, named, into=JobObject)):
                 return f"There is one in another namespace: add -n {other.stored.metadata.namespace}"
-    return "To see all jobs: drover list -A"
+    return f"To see those that there are: drover list -n {namespace}"
 
 
 def _progress(found: Found) -> Progress:

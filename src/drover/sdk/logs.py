@@ -114,19 +114,24 @@ async def or_saved(
 
 
 async def read_saved(client: Client, found: Found, choice: Choice, attempt: int) -> list[LogLine]:
-    """What the operator kept of an attempt when a replica of it was lost."""
+    """What the operator kept of an attempt each time that a replica of it was lost."""
     job = describe(found)
     failures = [each for each in (*job.earlier_failures, job.first_failure) if each is not None and each.logs]
-    failure = next((each for each in reversed(failures) if each.attempt == attempt), None)
-    if failure is None:
+    names = list(dict.fromkeys(each.logs for each in failures if each.attempt == attempt))
+    if not names:
         kept = ", ".join(map(str, sorted({each.attempt for each in failures}))) or "none"
         raise NotFound(
             f"No logs are saved of attempt {attempt} of job {job.name}.", f"Attempts with saved logs: {kept}."
         )
-    saved = await client.get(CONFIG_MAPS, failure.logs, namespace=job.namespace, into=SavedTails)
+    tails: dict[str, list[tuple[str, str]]] = {}
+    for name in names:  # One for each restart in place. The tails of a replica that ran on overlap.
+        with contextlib.suppress(*(() if name == names[-1] else (NotFound,))):
+            saved = await client.get(CONFIG_MAPS, name, namespace=job.namespace, into=SavedTails)
+            for replica in filter(choice.covers, saved.data):
+                seen = set(tails.setdefault(replica, []))
+                tails[replica] += [line for line in saved.lines(replica) if line not in seen]
     lines = []
-    for replica in filter(choice.covers, saved.data):
-        tail = saved.lines(replica)
+    for replica, tail in tails.items():
         start = 0 if choice.tail is None else max(len(tail) - choice.tail, 0)
         lines += [LogLine(replica, text, stamp, attempt) for stamp, text in tail[start:]]
     since = timestamp(choice.since).removesuffix("Z") if choice.since else ""

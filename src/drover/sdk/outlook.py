@@ -16,7 +16,7 @@ from drover.objects.queries import QuerySpec
 from drover.objects.resources import DEPLOYMENTS, POD_GROUPS, PODS, Resource
 from drover.sdk.asking import ask
 from drover.sdk.jobs import Found, describe, pods_of
-from drover.sdk.sweeps import jobs_named
+from drover.sdk.sweeps import fold_sweeps, jobs_named
 
 KUBE_SCHEDULER = "default-scheduler"  # For its pods nothing is asked: Drover's may not even be installed.
 _STATEFUL_SETS = Resource("apps", "v1", "statefulsets", "StatefulSet")
@@ -79,7 +79,10 @@ async def of_name(client: Client, written: str, namespace: str, timeout: float) 
 
 async def of_job(client: Client, jobs: Sequence[Found], timeout: float) -> Forecast:
     """Of a sweep's jobs, the first that waits. Its own status tells, unless it is the scheduler that it waits for."""
-    found = next((each for each in jobs if describe(each).state in (State.PENDING, State.RESTARTING)), jobs[0])
+    waiting = next((each for each in jobs if describe(each).state in (State.PENDING, State.RESTARTING)), None)
+    if waiting is None and len(jobs) > 1:
+        return _of_sweep(jobs)
+    found = waiting or jobs[0]
     info, job, meta = describe(found), found.job(), found.stored.metadata
     pods = [] if info.state.ended or info.state is State.SUSPENDED else await pods_of(client, found)
     if job is not None and any(_is_unplaced(pod) and pod.spec.scheduler_name != KUBE_SCHEDULER for pod in pods):
@@ -93,6 +96,13 @@ async def of_job(client: Client, jobs: Sequence[Found], timeout: float) -> Forec
         verdict = Verdict.STARTED if placed or info.state.ended or info.state is State.RUNNING else Verdict.LATER
     told = Outlook(verdict=verdict, queue=info.queue or "", reason=info.reason or "", message=info.message)
     return forecast(told, info.kind, meta, info.state)
+
+
+def _of_sweep(jobs: Sequence[Found]) -> Forecast:
+    [sweep] = fold_sweeps(map(describe, jobs))
+    verdict = Verdict.LATER if sweep.state is State.SUSPENDED else Verdict.STARTED
+    told = Outlook(verdict=verdict, queue=sweep.queue or "", reason=sweep.reason or "", message=sweep.message)
+    return forecast(told, sweep.kind, Meta(name=sweep.name, namespace=sweep.namespace), sweep.state)
 
 
 async def _of_other(client: Client, resource: Resource, name: str, namespace: str, timeout: float) -> Forecast:

@@ -75,6 +75,9 @@ def write_folders(draft: Draft, spec: JobSpec, *, is_new: bool) -> None:
 
 def _joined_data(earlier: list[str], later: list[str]) -> list[str]:
     """A later item takes the place of an earlier one at the same path. One that names no kind is a claim."""
+    if local := next((item for item in later if item.startswith((".", "~"))), None):
+        hint = "Mount a claim that `drover data list` shows, or upload a small folder with the code."
+        raise InvalidSpec(("data",), f"has {local[:80]!r}, but a job cannot mount a folder of this machine", hint)
     items = {_mount_path(item): item for item in (*earlier, *later)}.values()
     return [f"claim:{item}" if _is_bare(item) else item for item in items]
 

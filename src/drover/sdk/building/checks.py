@@ -78,7 +78,8 @@ def _check_fields(spec: JobSpec | RoleSpec, within: Path) -> None:
         if name not in _READ_ELSEWHERE:
             _check_type(path, value, _types()[name])
         if name in _RANGES and not _RANGES[name][0] <= value <= _RANGES[name][1]:
-            raise InvalidSpec(path, "is {}, but must be from {} to {:,}".format(value, *_RANGES[name]))
+            shown = str(value).removesuffix(".0")
+            raise InvalidSpec(path, "is {}, but must be from {} to {:,}".format(shown, *_RANGES[name]))
         if name == "restart" and value not in list(RestartPolicy):
             raise InvalidSpec(path, f"is {value[:40]!r}, but must be one of {', '.join(RestartPolicy)}")
         if name in ("image", "command", "post_start", "pre_stop") and not (

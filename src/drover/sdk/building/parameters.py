@@ -50,6 +50,8 @@ def read_array(array: Array) -> dict[int, Row]:
 def _read_ranges(text: str) -> Iterator[int]:
     for part in filter(None, re.sub(r"\s", "", text).split(",")):
         match = _RANGE.fullmatch(part)
+        if re.search(r"[1-9][0-9]{6}", part):
+            raise InvalidSpec(("array",), f"must make at most {MOST_JOBS:,} jobs, with indices up to {MOST_INDEX:,}")
         if not match or int(match[2] or match[1]) < int(match[1]) or int(match[3] or 1) == 0:
             hint = "Write a count such as 10, indices such as 0-9 or 1,4,10-20:5, or the name of a file."
             raise InvalidSpec(("array",), f"has {part[:40]!r}, which is not a range of indices", hint)
