@@ -106,7 +106,7 @@ def line(queue: QueueInfo, jobs: Sequence[JobInfo], outlooks: Mapping[str, Forec
     rows = [
         (
             place(job) or "–",  # noqa: RUF001
-            job_link(job),
+            h.span(".nowrap")[job_link(job)],
             job.namespace,
             cards_asked(job),
             job.priority_class,
