@@ -20,6 +20,7 @@ from drover.objects.resources import QUEUES
 from drover.scheduler.feed import Feed
 
 PAUSE_SECONDS = 1.0
+_GANGS_A_SECOND = 1000  # Nothing is bound during a count, so a long line is counted less often.
 
 log = Logger(__name__)
 
@@ -75,7 +76,7 @@ class QueueReporter:
                 await self._write(
                     queue, queue_status(queue.status, phases[name], self._cluster.books.accounts.held(Account(name)))
                 )
-            await asyncio.sleep(PAUSE_SECONDS)
+            await asyncio.sleep(max(PAUSE_SECONDS, len(self._cluster.gangs) / _GANGS_A_SECOND))
 
     async def _write(self, queue: QueueObject, status: QueueStatus) -> None:
         if status == queue.status:
