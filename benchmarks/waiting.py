@@ -42,7 +42,7 @@ TOLERANCE = 600
 def main() -> None:
     cases = {
         "theta": (_theta, "thetagpu/thetagpu_jobs.csv", slice(3000)),
-        "philly": (_philly, "philly/philly_jobs.csv", slice(6000)),
+        "philly": (_philly, "philly/philly_jobs.csv", slice(44_000, 50_000)),
         "alibaba": (_alibaba, "alibaba-2023/openb_pod_list_default.csv", slice(2000)),
     }
     for name in [name for name in cases if name in sys.argv] or cases:
