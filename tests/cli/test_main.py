@@ -91,8 +91,23 @@ def test_the_users_commands_load_nothing_that_only_linux_has():
     script = """
 import sys, asyncio, click, aiohttp, tarfile, shutil, dulwich.ignore  # These choose by platform themselves.
 sys.modules.update(dict.fromkeys("fcntl termios tty pty pwd grp resource uvloop grpc numpy".split()))
+import drover.cli.arena.main, drover.sdk.blocking
 from drover.cli.main import EXTRAS, drover
 print(*(name for name in drover.list_commands(None) if name not in EXTRAS and drover.get_command(None, name)))
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "attach" in done.stdout.split(), done.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("command", "extra"), [("simulate", "server"), ("snapshot", "server"), ("console", "console")])
+def test_a_command_names_the_extra_that_it_lacks(command, extra):
+    script = """
+import sys
+sys.modules.update(dict.fromkeys(["numpy", "uvloop", "uvicorn"]))
+from drover.cli.main import main
+main()
+"""
+    done = subprocess.run([sys.executable, "-c", script, command], capture_output=True, text=True)
+    assert done.stderr.startswith(f"error: `drover {command}` needs"), done.stderr
+    assert f"[{extra}] extra" in done.stderr

@@ -5,7 +5,7 @@ import gc
 import importlib
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 import click
@@ -86,6 +86,20 @@ def _quick_imports() -> Iterator[None]:
                 os.environ[name] = value
 
 
+@contextlib.contextmanager
+def _needing_extra(command: Callable[[], str]) -> Iterator[None]:
+    """A command may miss a package as it loads, or only once it runs."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if (name := command()) not in EXTRAS or (error.name or "").startswith("drover"):
+            raise
+        raise Misconfigured(
+            f"`drover {name}` needs the Python package {error.name}, which is not installed.",
+            f"Install Drover with its [{EXTRAS[name]}] extra: pip install '.[{EXTRAS[name]}]'",
+        ) from None
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [name for section in SECTIONS.values() for name in section]
@@ -107,7 +121,8 @@ class _Commands(click.Group):
             ctx.fail(f"No such command {name!r}. {suggestion(name, names)}".rstrip())
         if name in EXTRAS and name != "console" and CLUSTER in ctx.meta and not ctx.resilient_parsing:
             ctx.fail(f"`drover {name}` takes no flag before its name.")
-        return super().resolve_command(ctx, [name, *args[1:]])
+        with _needing_extra(lambda: name):
+            return super().resolve_command(ctx, [name, *args[1:]])
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
         from click.shell_completion import CompletionItem
@@ -123,15 +138,8 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> object:
         try:
-            return super().invoke(ctx)
-        except ModuleNotFoundError as error:
-            name = ctx.invoked_subcommand or ""
-            if name not in EXTRAS or (error.name or "").startswith("drover"):
-                raise
-            raise Misconfigured(
-                f"`drover {name}` needs the Python package {error.name}, which is not installed.",
-                f"Install Drover with its [{EXTRAS[name]}] extra: pip install '.[{EXTRAS[name]}]'",
-            ) from None
+            with _needing_extra(lambda: ctx.invoked_subcommand or ""):
+                return super().invoke(ctx)
         except (KeyboardInterrupt, click.Abort):
             ctx.exit(130)
         except BrokenPipeError:
