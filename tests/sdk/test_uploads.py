@@ -1,4 +1,5 @@
 import codecs
+import contextlib
 import io
 import os
 import random
@@ -11,10 +12,13 @@ from hypothesis import strategies as st
 
 from drover.archive.entries import Form
 from drover.archive.reading import read_archive
-from drover.errors import InvalidInput
+from drover.errors import InvalidInput, Misconfigured
+from drover.kube.client import Client
+from drover.kube.config import load_config
 from drover.sdk.parcels import pack_parcel
-from drover.sdk.uploads import take_local_path
+from drover.sdk.uploads import Uploader, take_local_path
 from tests.fetch.trees import plant, tar, zipped
+from tests.harness.api_standin import StandIn
 from tests.harness.programs import conda_prefix
 
 CODE = "drover.dev/code"
@@ -129,3 +133,18 @@ def test_new_code_drops_what_was_about_the_old():
     annotations = {CODE: "git@host:app.git", f"{CODE}-ref": "v1", f"{CODE}-secret": "key", f"{CODE}-path": "src"}
     assert take_local_path(annotations, "~no-such-user/app", None) == Path("~no-such-user/app")
     assert annotations.keys() == {CODE, f"{CODE}-path"}
+
+
+@pytest.mark.parametrize(
+    ("server", "endpoint", "words"),
+    [(True, "", "set uploads.clientEndpoint"), (True, "http://127.0.0.1:1", "lacks its Secret"), (False, "", "lacks")],
+)
+@pytest.mark.slow
+async def test_a_server_takes_no_endpoint_from_a_users_secret(tmp_path, server, endpoint, words):
+    settings = {"version": "1", "budget": "1", "bucket": "s3://code", "secret": "keys", "clientEndpoint": endpoint}
+    with StandIn(tmp_path) as api:
+        api.put("configmaps", {"metadata": {"name": "drover-uploads", "namespace": "kube-public"}, "data": settings})
+        async with Client(load_config(api.kubeconfig)) as client:
+            uploader = Uploader(client, contextlib.AsyncExitStack(), {}, server=server)
+            with pytest.raises(Misconfigured, match=words):
+                await uploader.prepare(plant(tmp_path / "code", {"a.py": "1"}), {}, "default")

@@ -5,7 +5,9 @@ from typing import Self
 
 from drover.kube.client import Client as KubeClient
 from drover.kube.config import Config
-from drover.sdk import AsyncClient
+from drover.sdk import AsyncClient, JobInfo, JobSpec
+from drover.sdk.intake import Code, Manifest
+from drover.sdk.submit import submit
 
 
 class Access(AsyncClient):
@@ -19,6 +21,11 @@ class Access(AsyncClient):
         other = copy.copy(self)
         other.namespace = other.default_namespace = namespace
         return other
+
+    async def submit(
+        self, *manifests: Manifest, code: Code | None = None, changes: JobSpec | None = None
+    ) -> list[JobInfo]:
+        return await submit(self.kube, self._take_in(manifests, code, changes), server=True)
 
     async def ping(self) -> None:
         """Unreachable if the cluster does not answer, and Forbidden if it no longer knows the user."""

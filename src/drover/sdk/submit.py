@@ -24,13 +24,13 @@ from drover.sdk.uploads import Uploader
 _DRY_RUN = {"dryRun": "All"}
 
 
-async def submit(client: Client, items: Sequence[Item]) -> list[JobInfo]:
+async def submit(client: Client, items: Sequence[Item], *, server: bool = False) -> list[JobInfo]:
     items, carried = split_off_uploads(items)
     resources = await _rehearse(client, items)
 
     jobs: list[JobInfo] = []
     async with contextlib.AsyncExitStack() as undo:
-        uploader = Uploader(client, undo, carried)
+        uploader = Uploader(client, undo, carried, server=server)
         uploads = [await uploader.prepare(item.local_code, item.annotations, item.namespace) for item in items]
         for item, resource, sent in zip(items, resources, uploads, strict=True):
             item.annotations.update(sent.annotations)

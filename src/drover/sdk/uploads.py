@@ -111,11 +111,14 @@ async def _pack(path: Path, into: IO[bytes], allowance: Allowance) -> Upload:
 class Uploader:
     """Serves one submit. `undo` gets what takes back each step, should a later one fail.
 
-    `carried` has the uploads that came in the manifest itself.
+    `carried` has the uploads that came in the manifest itself. A `server` reaches more than its users do, so it
+    connects to no address that one of them wrote.
     """
 
-    def __init__(self, client: Client, undo: contextlib.AsyncExitStack, carried: Mapping[Upload, bytes]) -> None:
-        self._client, self._undo, self._carried = client, undo, carried
+    def __init__(
+        self, client: Client, undo: contextlib.AsyncExitStack, carried: Mapping[Upload, bytes], *, server: bool = False
+    ) -> None:
+        self._client, self._undo, self._carried, self._is_server = client, undo, carried, server
         self._shared: dict[tuple[Upload, str], Sent] = {}
         self._owners: dict[tuple[Upload, str], tuple[bytes, list[OwnerReference]]] = {}
         self._sent: dict[tuple[Path, str], Sent] = {}
@@ -193,6 +196,11 @@ class Uploader:
             with contextlib.suppress(DroverError), bucket_errors(address):
                 await bucket.delete_async(key)
 
+        if self._is_server and not allowance.client_endpoint:
+            raise Misconfigured(
+                "This upload goes to a bucket, which the console uses only at an endpoint that the chart names.",
+                "Ask the administrator to set uploads.clientEndpoint. Meanwhile: drover submit --code",
+            )
         secret = await self._read_secret(allowance.secret, namespace)
         if allowance.client_endpoint:
             secret[ENDPOINT] = allowance.client_endpoint
