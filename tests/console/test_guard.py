@@ -120,6 +120,9 @@ def test_other_origins_can_only_link(shared_console):
     assert ask(f"{url}/sign-out", "POST", cookie=cookie).status == 403
     assert ask(url, cookie=cookie, headers={"Sec-Fetch-Site": "same-site", "Sec-Fetch-Mode": "cors"}).status == 403
     assert ask(url, cookie=cookie, headers={"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Mode": "navigate"}).status == 200
+    for place, status in (("document", 200), ("iframe", 403), ("object", 403)):
+        headers = {"Sec-Fetch-Site": "same-site", "Sec-Fetch-Mode": "navigate", "Sec-Fetch-Dest": place}
+        assert ask(url, cookie=cookie, headers=headers).status == status
     assert ask(url, cookie=f"{cookie}; {cookie}").status == 303
 
     tab, stranger = open_tab(shared_console, cookie), cookie_of(post_token(shared_console, "token-of-bob"))
@@ -130,6 +133,23 @@ def test_other_origins_can_only_link(shared_console):
 
     assert ask(f"{url}/sign-out", "POST", cookie=cookie, headers={"Origin": url}).status == 303
     assert ask(url, cookie=cookie).status == 303
+
+
+def test_a_socket_is_heard_only_by_its_own_sessions_tabs(shared_console):
+    url = shared_console.url
+    alice, bob = (cookie_of(post_token(shared_console, f"token-of-{name}")) for name in ("alice", "bob"))
+    hers, his = open_tab(shared_console, alice), open_tab(shared_console, bob)
+
+    async def answer_to_bob(tab):
+        address = f"{url}/_nicegui_ws/socket.io/?client_id={his}&EIO=4&transport=websocket"
+        async with aiohttp.ClientSession() as http, http.ws_connect(address, origin=url, headers={"Cookie": bob}) as ws:
+            for packet in ("40", f'421["event", {{"client_id": "{tab}"}}]'):
+                await ws.receive_str()
+                await ws.send_str(packet)
+            return await ws.receive_str()
+
+    assert asyncio.run(answer_to_bob(his)) == "431[]"
+    assert asyncio.run(answer_to_bob(hers)) == "431[false]"
 
 
 def test_an_upload_past_the_limit_is_refused_unread(shared_console):

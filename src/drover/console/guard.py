@@ -52,7 +52,9 @@ class Guard:
         """Another origin may link to a page, and do nothing else. Another port of this host is another origin."""
         if request.scope.get("method") in ("GET", "HEAD"):
             site, mode = request.headers.get("sec-fetch-site", "none"), request.headers.get("sec-fetch-mode")
-            is_own = site in ("none", "same-origin") or mode == "navigate"
+            # Not in a frame: one job's TensorBoard could read another's there, once the console had led to it.
+            is_link = mode == "navigate" and request.headers.get("sec-fetch-dest", "document") == "document"
+            is_own = site in ("none", "same-origin") or is_link
         else:
             is_own = request.headers.get("origin") == origin(request, self._settings)
         words = f"This request did not come from the console's own pages, at {origin(request, self._settings)}.\n"

@@ -20,6 +20,7 @@ from starlette.staticfiles import StaticFiles
 from drover.console import pages
 from drover.console.boards import Boards
 from drover.console.guard import Guard
+from drover.console.messages import keep_to_own_tabs
 from drover.console.sessions import Sessions
 from drover.console.settings import Settings
 from drover.console.signin import SignIn
@@ -65,6 +66,7 @@ def serve(settings: Settings, listener: socket.socket, boards: Boards, on_ready:
     site = FastAPI(routes=routes, lifespan=lifespan, openapi_url=None)
     app.state.settings, app.state.boards = settings, boards
     _add_pages(site)
+    keep_to_own_tabs()
     # No access log: the addresses of sign-ins carry keys and codes.
     config = uvicorn.Config(
         Guard(site, settings, sessions),
