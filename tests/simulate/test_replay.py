@@ -50,6 +50,11 @@ def test_the_report_has_the_figures_of_the_day(simulate):
     assert [each["job"] for each in report["stranded"]] == ["3"]
 
 
+def test_a_queue_that_never_runs_counts_against_fairness(simulate):
+    (report,), _ = simulate("arrival,duration,cards,queue\n0,100,2,a\n0,100,2,b\n0,100,2,c\n", "--ceiling", "c=1")
+    assert report["fairness"] == pytest.approx(2 / 3)
+
+
 def test_fixed_quotas_leave_cards_idle_and_lent_ones_come_back_after_the_grace(simulate):
     quotas = ("--quota", "a=8", "--quota", "b=8")
     assert times(simulate(TWO_TEAMS, *quotas, nodes=TWO_NODES)[1])["borrower"] == [(4000, 8000)]

@@ -98,9 +98,15 @@ def _mean_over_time(record: Record, amount: Callable[[Sample], int]) -> float:
 
 def _fairness(groups: Iterable[Sequence[Fate]]) -> float | None:
     """Jain's index, of the part of its jobs' card-hours in the system for which each group ran."""
-    hours = ((_card_hours(each, lambda f: f.ran), _card_hours(each, lambda f: f.waited)) for each in groups)
-    served = [ran / (ran + waited) for ran, waited in hours if ran]
-    return sum(served) ** 2 / (len(served) * sum(each**2 for each in served)) if len(served) > 1 else None
+    served = []
+    for fates in groups:
+        if ran := _card_hours(fates, lambda fate: fate.ran):
+            served.append(ran / (ran + _card_hours(fates, lambda fate: fate.waited)))
+        elif any(fate.start is None and fate.job.cards for fate in fates):
+            served.append(0)  # Left out, a group that starves would make the figure better.
+    if len(served) < 2 or not any(served):
+        return None
+    return sum(served) ** 2 / (len(served) * sum(each**2 for each in served))
 
 
 def _waits(name: str, fates: Sequence[Fate]) -> Waits:
