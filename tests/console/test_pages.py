@@ -86,6 +86,26 @@ def test_a_jobs_words_are_text_and_deleting_it_takes_a_second_click(api, console
     assert ("default", "broken") not in api.objects["pytorchjobs"]
 
 
+def test_only_a_job_that_holds_cards_links_to_the_map(console, page):
+    for name, links in (("train", 1), ("old-0", 0)):
+        visit(page, f"{console.url}/jobs/default/{name}")
+        expect(page.get_by_text("Replicas running")).to_be_visible()
+        expect(page.get_by_role("link", name="on the map")).to_have_count(links)
+
+
+def test_the_terminals_letters_are_equally_wide(console, page):
+    visit(page, f"{console.url}/jobs/default/train?tab=terminal")
+    page.get_by_role("button", name="Open a shell").click()
+    narrow, wide = page.locator(".xterm-rows").evaluate(
+        """rows => {
+            const pen = new OffscreenCanvas(1, 1).getContext("2d");
+            pen.font = `13px ${getComputedStyle(rows).fontFamily}`;
+            return ["i", "W"].map(letter => pen.measureText(letter).width);
+        }"""
+    )
+    assert narrow == wide
+
+
 def test_the_map_lights_a_jobs_cards_from_the_keyboard(api, page):
     page.keyboard.type("gc")
     expect(page.locator(".map .cell")).to_have_count(16)

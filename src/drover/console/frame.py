@@ -88,7 +88,8 @@ async def confirm(question: str, consequence: str, verb: str) -> bool:
         buttons = h.div(".toolbar.end")[action("Cancel", "answer"), action(verb, "answer", "yes", style="danger")]
         Region(h.div(".panel.dialog")[h.h2[question], h.p[consequence], buttons]).on_action("answer", dialog.submit)
     answer = await dialog
-    dialog.delete()
+    if not dialog.is_deleted:  # As it is if the user left the page without answering.
+        dialog.delete()
     return bool(answer)
 
 

@@ -70,11 +70,7 @@ def _overview(job: JobInfo, outlook: Outlook | None) -> h.Node:
         ("Queue", job.queue and h.a(href=link("/queues", queue=job.queue))[job.queue]),
         ("Priority", job.priority_class),
         ("Replicas running", f"{sum(each.state == 'Running' for each in job.replicas)} of {job.size}"),
-        (
-            "Cards",
-            job.cards
-            and h.a(href=link("/cards", job=f"{job.namespace}/{job.name}"))[f"{cards_asked(job)}, on the map"],
-        ),
+        ("Cards", job.cards and _cards(job)),
         ("Waited", waited(job)),
         ("Ran", ran(job)),
         ("Attempt", job.attempt),
@@ -165,3 +161,10 @@ def _timeline(job: JobInfo) -> h.Node:
         for moment, end in zip(job.timeline, ends, strict=False)
     ]
     return panel("Timeline", h.ol(".timeline")[steps])
+
+
+def _cards(job: JobInfo) -> h.Node:
+    """The map has nothing to light for a job that waits or has ended."""
+    if job.state.ended or not any(each.node for each in job.replicas):
+        return cards_asked(job)
+    return h.a(href=link("/cards", job=f"{job.namespace}/{job.name}"))[f"{cards_asked(job)}, on the map"]

@@ -18,7 +18,8 @@ T = TypeVar("T")
 
 _SHELL = "export TERM=xterm-256color; command -v bash >/dev/null && exec bash; exec sh"
 _BYTES_A_SECOND = 1 << 20  # The socket has no back pressure, so a command that floods it is slowed here.
-_LOOK = {"fontSize": 13, "fontFamily": "ui-monospace, Menlo, Consolas, monospace", "theme": {"background": "#0f1218"}}
+_FONTS = 'ui-monospace, "SF Mono", Menlo, Consolas, "DejaVu Sans Mono", monospace'  # A canvas cannot read --mono.
+_LOOK = {"fontSize": 13, "fontFamily": _FONTS, "theme": {"background": "#0f1218"}}
 
 
 async def show(subject: Subject) -> None:

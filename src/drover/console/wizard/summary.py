@@ -38,8 +38,8 @@ def verdict(answer: Forecast | DroverError | None, lacking: Sequence[h.Node]) ->
     sentences = [
         "" if answer.verdict is Verdict.NOW else answer.message,
         answer.remedy,
-        answer.place and f"Its place in line would be {answer.place}. {answer.basis}",
-        answer.start and answer.place and f"Estimated start: in {span(datetime.now(UTC), answer.start)}.",
+        answer.place and f"Its place in line would be {answer.place}.",
+        answer.place and _estimate(answer),
         answer.preempts and f"It would preempt {', '.join(each.name or 'another job' for each in answer.preempts)}.",
     ]
     return panel(
@@ -65,3 +65,11 @@ def as_text(shown: Views | None, which: str) -> h.Element:
     return h.section(".panel.shown")[
         h.header[h.div(".segments")[tabs], shown and action("Copy", "copy", style="small")], body
     ]
+
+
+def _estimate(answer: Forecast) -> str:
+    if answer.start is None:
+        return answer.basis
+    now = datetime.now(UTC)
+    when = f"in {span(now, answer.start)}" if answer.start > now else "any moment now"
+    return f"Estimated start: {when}. {answer.basis}".rstrip()
