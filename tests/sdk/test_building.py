@@ -190,6 +190,7 @@ def test_the_command_runs_inside_its_code():
         ({"gpu_memory": "8"}, ("gpu_memory",), "like 8Gi"),
         ({"gpu_compute": 50}, ("gpu_compute",), "memory too"),
         ({"memory": "16"}, ("memory",), "with its unit"),
+        ({"memory": "16GB"}, ("memory",), "has no B"),
         ({"time_limit": "soon"}, ("time_limit",), "not a length of time"),
         ({"env": {"SEED": 1}}, ("env",), "must hold only text"),
         ({"env": {"A": "\udcff"}}, ("env",), "not UTF-8"),

@@ -19,6 +19,8 @@ def read_site(path: Path, text: str | None = None) -> Site:
     sheet = Sheet(path, read_text(path) if text is None else text, ("cards", "sn"))
     alibaba = sheet.has("sn") or sheet.has("cpu_milli")
     sheet.require(("sn", "cpu_milli", "memory_mib", "gpu") if alibaba else ("name", "cards"), "a list of nodes")
+    if sheet.has("arrival", "duration"):
+        raise InvalidInput(f"{path} is a list of jobs, not of nodes.", "Give it with --jobs.")
     if not alibaba:
         sheet.refuse_misspelt(("name", "cards", "count", "model", "card_memory", "cpu", "memory"))
     machines: dict[str, Machine] = {}

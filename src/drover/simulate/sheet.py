@@ -71,7 +71,7 @@ class Sheet:
         absent = [column for column in known if not self.has(column)]
         for column in self.columns:
             if column not in known and (hint := suggestion(column, absent, likeness=0.8)):
-                raise InvalidInput(f"{self.path} has a column {column[:64]!r}.", hint)
+                raise InvalidInput(f"{self.path} has a column {column[:64]!r}, which looks misspelt.", hint)
 
     def day_first(self, column: str) -> bool:
         if self._day_first is None:

@@ -90,7 +90,8 @@ def _check_fields(spec: JobSpec | RoleSpec, within: Path) -> None:
         if not variable or "=" in variable or not (variable.isascii() and variable.isprintable()):
             raise InvalidSpec((*within, "env"), f"has {variable[:80]!r}, which is not the name of a variable")
     _check_amount((*within, "cpu"), spec.cpu, 0.001, "Write cores, such as 4 or 500m.")
-    _check_amount((*within, "memory"), spec.memory, 1 << 20, "Write it with its unit, such as 16Gi.")
+    unit = "a unit that has no B" if str(spec.memory).lower().endswith("b") else "its unit"
+    _check_amount((*within, "memory"), spec.memory, 1 << 20, f"Write it with {unit}, such as 16Gi.")
 
 
 def _check_type(path: Path, value: object, form: Any) -> None:
