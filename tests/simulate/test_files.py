@@ -58,6 +58,7 @@ def test_a_file_reads_alike_however_it_was_saved(simulate, saved):
         ("arrival,duration,cards,memory\n0,1,1,lots\n", "line 2: memory is 'lots'"),
         ('arrival,duration,cards\n0,1,1\n"0,1,1\n0,1,1\n', "line 3: unexpected end of data"),
         (b"PK\x03\x04", "is a workbook"),
+        ('{"version": 1, "taken": 0}', "Give a snapshot with --nodes"),
     ],
 )
 def test_a_wrong_list_of_jobs_is_refused_with_its_line(simulate, tmp_path, jobs, said):

@@ -41,7 +41,10 @@ class _Format(NamedTuple):
 
 def read_jobs(path: Path, *, timed: bool = True) -> list[Job]:
     """In the file's order. Arrivals count from the first."""
-    sheet = Sheet(path, read_text(path), ("cards", *(mark for form in _FORMATS for mark in form.marks)))
+    text = read_text(path)
+    if text.startswith("{"):
+        raise InvalidInput(f"{path} is JSON, and a list of jobs is CSV.", "Give a snapshot with --nodes.")
+    sheet = Sheet(path, text, ("cards", *(mark for form in _FORMATS for mark in form.marks)))
     form = next((form for form in _FORMATS if any(map(sheet.has, form.marks))), _OWN)
     if form is _OWN:
         sheet.refuse_misspelt(_OWN_COLUMNS)
