@@ -5,11 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 import click
 
 from drover.cli.output import plain, print_table
-from drover.objects.duration import write_duration
 from drover.objects.quantity import parse
-from drover.objects.queues import write_amounts
 from drover.objects.spellings import is_pool
-from drover.sdk import Links, QueueInfo
+from drover.sdk import Links, QueueInfo, queue_words
 from drover.sdk.links import EVERYONE
 from drover.sdk.quotas import counts_cards, short_name
 
@@ -71,19 +69,12 @@ def _facts(queue: QueueInfo) -> Iterator[tuple[str, object]]:
     yield "Children", ", ".join(queue.children)
     yield "Weight", queue.weight
     yield "Priority", queue.priority
-    yield "Work that does not say", "may be preempted" if queue.preemptable else "is protected"
-    yield "What it borrows", "can be taken back" if queue.reclaimable else "is not taken back"
-    yield "Order", "strict" if queue.strict else ""
-    for name in ("default_time_limit", "longest_time_limit", "least_run_time", "checkpoint_grace"):
-        yield name.replace("_", " ").capitalize(), (seconds := getattr(queue, name)) and write_duration(seconds)
-    for name in ("priorities", "node_groups", "preferred_node_groups", "barred_node_groups", "shunned_node_groups"):
-        yield name.replace("_", " ").capitalize(), ", ".join(getattr(queue, name))
+    yield from queue_words.policies(queue)
 
 
 def _figures(queue: QueueInfo, key: str) -> tuple[object, ...]:
     held = queue.allocated.get(key, "0")
-    over = parse(held) - parse(queue.deserved[key]) if key in queue.deserved else 0
-    borrowed = write_amounts({key: int(over * 1000)})[key] if over > 0 else ""
+    borrowed = queue_words.borrowed(queue, key)
     return plain(short_name(key)), held, borrowed, *(each.get(key) for each in _bounds(queue))
 
 

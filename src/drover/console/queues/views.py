@@ -6,11 +6,9 @@ from datetime import UTC, datetime
 import htpy as h
 
 from drover.console.markup import action, empty, facts, icon, job_link, link, meter, panel, state, table
-from drover.objects.duration import write_duration
 from drover.objects.quantity import parse
-from drover.objects.queues import write_amounts
 from drover.objects.spellings import is_pool
-from drover.sdk import Forecast, JobInfo, QueueInfo
+from drover.sdk import Forecast, JobInfo, QueueInfo, queue_words
 from drover.sdk.links import EVERYONE
 from drover.sdk.quotas import counts_cards, short_name
 from drover.sdk.words import cards_asked, span
@@ -66,7 +64,12 @@ def details(queue: QueueInfo, *, is_admin: bool) -> h.Node:
     keys = sorted({*_stated(queue), *filter(is_pool, queue.allocated)}, key=_cards_first)
     bounds = (queue.guarantee, queue.deserved, queue.capability, queue.user_limit)
     rows = [
-        (short_name(key), queue.allocated.get(key, "0"), _borrowed(queue, key), *(each.get(key) for each in bounds))
+        (
+            short_name(key),
+            queue.allocated.get(key, "0"),
+            queue_words.borrowed(queue, key),
+            *(each.get(key) for each in bounds),
+        )
         for key in keys
     ]
     headings = ("Resource", "Held", "Borrowed", "Guarantee", "Deserved", "Capability", "User limit")
@@ -139,25 +142,14 @@ def _against_quota(queue: QueueInfo, key: str) -> h.Node:
     held, quota = queue.allocated.get(key, "0"), queue.deserved.get(key) or queue.capability.get(key)
     if quota is None:
         return h.span[f"{held} {short_name(key)}, no limit"]
-    borrowed = f", {over} borrowed" if (over := _borrowed(queue, key)) else ""
+    borrowed = f", {over} borrowed" if (over := queue_words.borrowed(queue, key)) else ""
     return meter(float(parse(held)), float(parse(quota)), f"{held} of {quota} {short_name(key)}{borrowed}")
-
-
-def _borrowed(queue: QueueInfo, key: str) -> str:
-    over = parse(queue.allocated.get(key, "0")) - parse(queue.deserved[key]) if key in queue.deserved else 0
-    return write_amounts({key: int(over * 1000)})[key] if over > 0 else ""
 
 
 def _facts(queue: QueueInfo) -> Iterator[tuple[str, str | None]]:
     yield "Parent", queue.parent
     yield "Priority", str(queue.priority)
-    yield "Work that does not say", "may be preempted" if queue.preemptable else "is protected"
-    yield "What it borrows", "can be taken back" if queue.reclaimable else "is not taken back"
-    yield "Order", "strict" if queue.strict else ""
-    for name in ("default_time_limit", "longest_time_limit", "least_run_time", "checkpoint_grace"):
-        yield name.replace("_", " ").capitalize(), (seconds := getattr(queue, name)) and write_duration(seconds)
-    for name in ("priorities", "node_groups", "preferred_node_groups", "barred_node_groups", "shunned_node_groups"):
-        yield name.replace("_", " ").capitalize(), ", ".join(getattr(queue, name))
+    yield from queue_words.policies(queue)
 
 
 def _stated(queue: QueueInfo) -> set[str]:
