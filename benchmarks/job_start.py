@@ -74,5 +74,5 @@ async def main(kubeconfig: str) -> None:
 
 
 if __name__ == "__main__":
-    with fresh_cluster() as home:
+    with fresh_cluster("--set=webhook.routing=false") as home:  # Or the baseline's pods would go to Drover too.
         asyncio.run(main(str(home.kubeconfig)))
