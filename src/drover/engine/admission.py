@@ -47,6 +47,13 @@ def admit(cluster: Cluster, bid: Bid, kept: Kept, ticket: Ticket | None = None) 
     return None if lacks_room else refusal
 
 
+def would_start(outcome: Transaction | Refusal) -> bool:
+    """For a trial: whatever it placed is taken back."""
+    if isinstance(outcome, Transaction):
+        outcome.roll_back()
+    return isinstance(outcome, Transaction)
+
+
 def is_bounded(cluster: Cluster, bid: Bid) -> bool:
     return bool(cluster.books.tree.guaranteed()) or any(cluster.books.accounts.bounds(bid.payer).values())
 

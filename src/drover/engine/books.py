@@ -70,7 +70,7 @@ class Books:
             self._drop_ticketless(old.payer.namespace, uid)
             self.accounts.add(old, -1)
             self._count_lone(old, -1)
-            self.history.end(old.payer, self._weight(old))
+            self.history.end(old.payer, self.tariff.weight(old.amounts))
         if new is not None:
             self.charges[uid] = new
             if pod is not None and pod.ticket is None:
@@ -78,7 +78,7 @@ class Books:
             self.accounts.add(new)
             self._count_lone(new, 1)
             counted = old is not None and old.payer == new.payer
-            self.history.begin(new.payer, self._weight(new), float("inf") if counted else new.start)
+            self.history.begin(new.payer, self.tariff.weight(new.amounts), float("inf") if counted else new.start)
         return old
 
     def settle(self, now: float) -> None:
@@ -116,10 +116,6 @@ class Books:
         self.lone[queue] += sign * charge.lone
         if not self.lone[queue]:
             del self.lone[queue]
-
-    def _weight(self, charge: Charge) -> int:
-        """A pod without cards counts as a thousandth of one, so that such work takes turns too."""
-        return self.tariff.cards(charge.amounts) or 1
 
     def _drop_ticketless(self, namespace: str, uid: str) -> None:
         if uid in (uids := self._ticketless.get(namespace, set())):

@@ -23,7 +23,7 @@ from drover.engine.rights import Rights
 from drover.engine.room import Supply
 from drover.engine.vacating import Vacating
 from drover.engine.victims import exposed, permitted, safe_until, units_of
-from drover.model.pods import Pod
+from drover.model.pods import Pod, Shape
 
 _MOST_CACHED = 1024
 PATIENCE = 6 * 3600.0
@@ -60,8 +60,12 @@ def _can_ever_fit(nodes: NodeTable, bid: Bid) -> bool:
 def reach(nodes: NodeTable, bid: Bid) -> Mask:
     """The nodes that it competes for: those that could take one of its pods with cards, if it has any."""
     shapes = {pod.shape for pod in bid.needed}
+    return _ever_suiting(nodes, {shape for shape in shapes if shape.demands} or shapes)
+
+
+def _ever_suiting(nodes: NodeTable, shapes: Iterable[Shape]) -> Mask:
     mask = np.zeros_like(nodes.present)
-    for shape in {shape for shape in shapes if shape.demands} or shapes:
+    for shape in shapes:
         mask |= Supply(nodes, emptied=True).room_by_node(shape) > 0
     return mask
 
@@ -141,11 +145,8 @@ def _evictable(cluster: Cluster, bid: Bid, rights: Rights) -> list[Unit]:
 
 def _in_the_way(cluster: Cluster, bid: Bid) -> Iterable[Pod]:
     nodes = cluster.nodes
-    rows = np.zeros_like(nodes.present)
-    for shape in {pod.shape for pod in bid.needed}:
-        rows |= Supply(nodes, emptied=True).room_by_node(shape) > 0
-    if bid.ask.tied or is_bounded(cluster, bid):
-        rows = nodes.present
+    anywhere = bid.ask.tied or is_bounded(cluster, bid)
+    rows = nodes.present if anywhere else _ever_suiting(nodes, {pod.shape for pod in bid.needed})
     return [pod for row in np.flatnonzero(rows) for pod in nodes.rows[row].pods.values()]
 
 

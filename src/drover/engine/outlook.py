@@ -94,12 +94,12 @@ def _ahead(cluster: Cluster, bid: Bid) -> list[Bid]:
                 break
             ahead.append(each)
             books.accounts.add(Charge(each.payer, each.need))
-            books.history.begin(each.payer, books.tariff.cards(each.need) or 1, now)
+            books.history.begin(each.payer, books.tariff.weight(each.need), now)
         if bid.key in promised:
             break
     for each in ahead:
         books.accounts.add(Charge(each.payer, each.need), -1)
-        books.history.end(each.payer, books.tariff.cards(each.need) or 1)
+        books.history.end(each.payer, books.tariff.weight(each.need))
     books.history.settle(now)
     return ahead
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from drover.engine.admission import Refusal, admit
+from drover.engine.admission import Refusal, admit, would_start
 from drover.engine.bids import Bid, read_bid
 from drover.engine.cluster import Cluster
 from drover.engine.forecast import forecast, reach
@@ -92,10 +92,7 @@ class Reservations:
         return [each for each in binding if len(binding) == 1 or not self.fits(bid, [each])] or binding
 
     def fits(self, bid: Bid, enforced: list[Reservation]) -> bool:
-        outcome = admit(self._cluster, bid, self.enforce(enforced))
-        if isinstance(outcome, Transaction):
-            outcome.roll_back()
-        return isinstance(outcome, Transaction)
+        return would_start(admit(self._cluster, bid, self.enforce(enforced)))
 
     def claim(self, bid: Bid, refusal: Refusal) -> bool:
         """For a gang that cannot start, but could on empty nodes. False if work without an end is in its way."""

@@ -34,6 +34,10 @@ class Tariff:
     def cards(self, amounts: Amounts) -> int:
         return sum(amounts.get(pool, 0) for pool in self.pools)
 
+    def weight(self, amounts: Amounts) -> int:
+        """In card-hours, work without cards counts as a thousandth of one, so that it takes turns too."""
+        return self.cards(amounts) or 1
+
     def of(self, pod: Pod) -> Amounts:
         """Of a pod that is on its node. Equal answers are one object, which nobody may change."""
         host = self._nodes.hosts[pod.node]

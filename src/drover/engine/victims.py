@@ -86,6 +86,6 @@ def _unit(
     books, first = cluster.books, pods[0]
     charges = [books.charges[pod.uid] for pod in pods]
     lost = whole or not first.group
-    work = sum((books.tariff.cards(each.amounts) or 1) * (1 + lost * max(1.0, now - each.start)) for each in charges)
+    work = sum(books.tariff.weight(each.amounts) * (1 + lost * max(1.0, now - each.start)) for each in charges)
     queue = books.tree.chain(charges[0].payer.queue)[0]
     return Unit(tuple(pods), (queue.priority, first.ticket.priority if first.ticket else 0), work, entails)

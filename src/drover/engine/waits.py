@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from msgspec import structs
 
 from drover.engine import shortfalls
-from drover.engine.admission import admit, is_bounded
+from drover.engine.admission import admit, is_bounded, would_start
 from drover.engine.bids import Bid
 from drover.engine.cluster import Cluster
 from drover.engine.explain import explain
@@ -17,7 +17,6 @@ from drover.engine.promises import Reservation
 from drover.engine.quantities import moment
 from drover.engine.quota import Excess, excess
 from drover.engine.reservations import Reservations
-from drover.engine.transaction import Transaction
 from drover.engine.wording import agreeing, counted, listed
 from drover.model.reasons import Code, Reason
 
@@ -136,10 +135,7 @@ class Waits:
         return Reason(Code.TURN, message, f"If {' or '.join(ways)}, it would start now." if ways else "")
 
     def _starts(self, bid: Bid) -> bool:
-        outcome = self._reservations.admit(bid)
-        if isinstance(outcome, Transaction):
-            outcome.roll_back()
-        return isinstance(outcome, Transaction)
+        return would_start(self._reservations.admit(bid))
 
 
 def _overcommitting(bid: Bid) -> Bid:

@@ -66,6 +66,6 @@ class PluginGroupObject(Wire):
         return Group(
             key=GangKey(*metadata.key),
             minimum=Quorum(max(1, self.spec.min_member)),
-            created=metadata.creation_timestamp.timestamp() if metadata.creation_timestamp else 0.0,
+            created=metadata.created,
             terms=read_terms(metadata.annotations, metadata.labels),
         )

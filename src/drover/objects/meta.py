@@ -37,6 +37,11 @@ class Meta(Wire):
         return (self.namespace, self.name)
 
     @property
+    def created(self) -> float:
+        """In seconds since 1970, or 0 for an object that was never stored."""
+        return self.creation_timestamp.timestamp() if self.creation_timestamp else 0.0
+
+    @property
     def controller(self) -> OwnerReference | None:
         return next((owner for owner in self.owner_references if owner.controller), None)
 

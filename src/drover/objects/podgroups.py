@@ -56,7 +56,7 @@ def read_group(group: PodGroupObject) -> Group:
     return Group(
         key=GangKey(metadata.namespace, metadata.name),
         minimum=Quorum(max(1, spec.min_member, in_subgroups, sum(count for _, count in roles)), roles),
-        created=metadata.creation_timestamp.timestamp() if metadata.creation_timestamp else 0.0,
+        created=metadata.created,
         terms=replace(terms, queue=queue, priority_class=spec.priority_class_name),
         nearness=spec.network_topology.read() if spec.network_topology else None,
         subgroups=subgroups,

@@ -62,7 +62,7 @@ def read_pod(pod: PodObject, scheduler_names: Collection[str], quorums: Mapping[
         preempts=spec.preemption_policy != "Never",
         terms=_terms(pod),
         life=_life(pod),
-        created=metadata.creation_timestamp.timestamp() if metadata.creation_timestamp else 0.0,
+        created=metadata.created,
         labels=metadata.labels,
         company=read_company(pod),
         claims=_claims(pod),
