@@ -37,7 +37,7 @@ def gang(restart="ExitCode", **policy):
 
 
 def test_the_documented_table_has_every_cause():
-    assert {cause for cause, *_ in OUTCOMES} == set(Cause) - {Cause.POLICY, Cause.UNPLACED}
+    assert {cause for cause, *_ in OUTCOMES} == set(Cause) - {Cause.POLICY, Cause.UNPLACED, Cause.STALLED}
 
 
 @pytest.mark.parametrize(("cause", "what", "restart", "outcome"), OUTCOMES)

@@ -14,7 +14,8 @@ from drover.sdk.words import memory as memory
 from drover.sdk.words import portion as portion
 from drover.sdk.words import span as span
 
-_COLOURS = {"Succeeded": "green", "Running": "cyan", "Failed": "red", "Pending": "yellow", "Restarting": "yellow"}
+_COLOURS = {"Succeeded": "green", "Running": "cyan", "Failed": "red", "Stalled": "magenta"}
+_COLOURS |= dict.fromkeys(("Pending", "Restarting"), "yellow")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f]")
 
 output_option = click.option("-o", "--output", type=click.Choice(["json", "yaml"]), help="Print data, not a table.")

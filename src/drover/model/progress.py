@@ -13,6 +13,7 @@ VERSION = 1
 class State(StrEnum):
     PENDING = "Pending"
     RUNNING = "Running"
+    STALLED = "Stalled"  # Its pods run, but it has shown no progress for its stall timeout.
     RESTARTING = "Restarting"
     SUSPENDED = "Suspended"
     SUCCEEDED = "Succeeded"
@@ -21,6 +22,15 @@ class State(StrEnum):
     @property
     def ended(self) -> bool:
         return self in (State.SUCCEEDED, State.FAILED)
+
+    @property
+    def runs(self) -> bool:
+        return self in (State.RUNNING, State.STALLED)
+
+    @property
+    def for_other_tools(self) -> "State":
+        """Kubeflow's, Volcano's and arena's clients know no stall, and take a job whose pods run for Running."""
+        return State.RUNNING if self.runs else self
 
 
 class Cause(StrEnum):
@@ -31,6 +41,7 @@ class Cause(StrEnum):
     OVER_LIMIT = "OverLimit"
     BAD_IMAGE = "BadImage"
     POLICY = "Policy"  # One of the job's own rules applied.
+    STALLED = "Stalled"
 
     EVICTED = "Evicted"
     PREEMPTED = "Preempted"
@@ -45,7 +56,10 @@ class Cause(StrEnum):
     @property
     def is_own(self) -> bool:
         """Whether the job brought it on itself. Only then does it cost a retry."""
-        return self in (Cause.ERROR, Cause.OUT_OF_MEMORY, Cause.OVER_LIMIT, Cause.BAD_IMAGE, Cause.POLICY)
+        return self in _OWN
+
+
+_OWN = (Cause.ERROR, Cause.OUT_OF_MEMORY, Cause.OVER_LIMIT, Cause.BAD_IMAGE, Cause.POLICY, Cause.STALLED)
 
 
 class _Stored(Struct, kw_only=True, rename="camel", omit_defaults=True):

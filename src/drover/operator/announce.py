@@ -33,7 +33,7 @@ def announcements(kind: str, job: Job[object] | None, before: Progress, after: P
     if before.state is State.SUSPENDED and after.state is not State.SUSPENDED:
         yield Announcement(f"{kind}Resumed", "The job is resumed.", "Normal")
     if after.state not in (before.state, State.PENDING):
-        bad = after.state in (State.FAILED, State.RESTARTING)
+        bad = after.state in (State.FAILED, State.RESTARTING, State.STALLED)
         yield Announcement(f"{kind}{after.state}", after.message, "Warning" if bad else "Normal")
 
 

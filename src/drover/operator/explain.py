@@ -36,7 +36,7 @@ def explain(snapshot: Snapshot, progress: Progress) -> Progress:
     reason, message = (
         stuck or _making_way(snapshot, progress) or _unplaced(snapshot, pods) or _starting(snapshot, attempt, pods)
     )
-    if progress.state not in (State.RUNNING, State.RESTARTING):
+    if not (progress.state.runs or progress.state is State.RESTARTING):
         return replace(progress, state=State.PENDING, reason=reason, message=message)
     failure = progress.first_failure
     if failure is not None and failure.attempt >= attempt.number - 1:

@@ -93,7 +93,7 @@ async def of_job(client: Client, jobs: Sequence[Found], timeout: float) -> Forec
         verdict = Verdict.NEVER
     else:
         placed = pods and not any(map(_is_unplaced, pods))
-        verdict = Verdict.STARTED if placed or info.state.ended or info.state is State.RUNNING else Verdict.LATER
+        verdict = Verdict.STARTED if placed or info.state.ended or info.state.runs else Verdict.LATER
     told = Outlook(verdict=verdict, queue=info.queue or "", reason=info.reason or "", message=info.message)
     return forecast(told, info.kind, meta, info.state)
 

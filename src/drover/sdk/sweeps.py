@@ -17,7 +17,15 @@ from drover.sdk.watching import JobsWatch
 
 _LABEL_VALUE = re.compile(r"[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?")
 _GATHER_SECONDS = 0.2
-_BY_WEIGHT = (State.RUNNING, State.RESTARTING, State.PENDING, State.SUSPENDED, State.FAILED, State.SUCCEEDED)
+_BY_WEIGHT = (
+    State.STALLED,
+    State.RUNNING,
+    State.RESTARTING,
+    State.PENDING,
+    State.SUSPENDED,
+    State.FAILED,
+    State.SUCCEEDED,
+)
 
 
 def fold_sweeps(jobs: Iterable[JobInfo]) -> list[JobInfo]:

@@ -121,7 +121,7 @@ async def logs(
         lines = client.logs(job, follow=follow, replica=instance or "0", tail=last, since=start, **where)
         return await following.print_logs(lines, prefix=False, timestamps=timestamps)
 
-    if await show(container=container) or container or follow or job.state in (State.RUNNING, State.SUCCEEDED):
+    if await show(container=container) or container or follow or job.state.runs or job.state is State.SUCCEEDED:
         return
     failure = job.first_failure if job.state is State.FAILED else None
     # It may be fetching its code, or its pod may have been cleaned up after a peer failed.

@@ -33,7 +33,7 @@ everywhere_option = click.option(
 
 
 def status(job: JobInfo) -> str:
-    return _STATUSES.get(job.state, job.state.upper())
+    return _STATUSES.get(job.state, job.state.for_other_tools.upper())
 
 
 def trainer(job: JobInfo) -> str:

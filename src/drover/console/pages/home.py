@@ -90,7 +90,7 @@ def _tiles(mine: Sequence[JobInfo] | None, nodes: Nodes | None) -> h.Node:
 def _needs(mine: Sequence[JobInfo], nodes: Nodes | None) -> Iterator[Sequence[h.Node]]:
     for job in mine:
         is_warm = job.started_at is not None and datetime.now(UTC) - job.started_at > _WARM_UP
-        if _has_just_failed(job) or (job.reason in _STUCK and not job.state.ended):
+        if _has_just_failed(job) or job.state is State.STALLED or (job.reason in _STUCK and not job.state.ended):
             yield job_link(job), state(job.state), job.message
         elif job.state is State.RUNNING and is_warm and nodes and nodes.use_by_job.get((job.namespace, job.name)) == 0:
             yield job_link(job), state(job.state), "It holds cards, and they are idle now."

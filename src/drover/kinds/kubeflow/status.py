@@ -51,7 +51,7 @@ def next_conditions(
     def holds(which: str) -> bool:
         return which in conditions and conditions[which].status == "True"
 
-    state = progress.state
+    state = progress.state.for_other_tools
     put("Created", "True", "Created", f"{kind} {name} is created.")
     if holds("Suspended") and state is not State.SUSPENDED:
         put("Suspended", "False", "Resumed", f"{kind} {name} is resumed.")

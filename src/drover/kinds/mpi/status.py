@@ -42,7 +42,9 @@ def write(stored: JobObject, version: Version, progress: Progress, tally: Tally,
     if version is Version.V1ALPHA1:
         status.launcher_status = _launcher_status(progress.state, tally)
         status.worker_replicas = tally[WORKER]["Running"] if WORKER in tally and not progress.state.ended else 0
-        status.summary = [Summary("Created" if progress.state is State.PENDING else progress.state.value)]
+        status.summary = [
+            Summary("Created" if progress.state is State.PENDING else progress.state.for_other_tools.value)
+        ]
     else:
         selectors = {role: _selector(labels.of_role(stored.metadata.name, version, role)) for role in tally}
         status.conditions = _conditions(stored, progress, now)
@@ -61,7 +63,7 @@ def foreign_state(status: Json) -> tuple[State, str, str]:
 def _launcher_status(state: State, tally: Tally) -> LauncherStatus | None:
     if state.ended:
         return "Succeeded" if state is State.SUCCEEDED else "Failed"
-    return "Active" if state is State.RUNNING or (LAUNCHER in tally and tally[LAUNCHER]["Running"]) else None
+    return "Active" if state.runs or (LAUNCHER in tally and tally[LAUNCHER]["Running"]) else None
 
 
 def _selector(wanted: dict[str, str]) -> str:

@@ -90,4 +90,4 @@ def foreign_state(stored: Json) -> tuple[State, str, str]:
 def _phase(progress: Progress) -> str:
     if progress.state is State.FAILED and progress.reason in (ABORTED, TERMINATED):
         return progress.reason
-    return "Completed" if progress.state is State.SUCCEEDED else progress.state.value
+    return "Completed" if progress.state is State.SUCCEEDED else progress.state.for_other_tools.value
