@@ -104,3 +104,15 @@ async def test_a_long_first_list_is_taken_in_as_it_comes_but_is_not_synced_until
         await server.exhausted.wait()
         assert (cache.get("a") is not None, cache.synced.is_set()) == (True, False)
         running.cancel()
+
+
+async def test_an_object_that_its_reader_fails_on_holds_up_no_other(server):
+    taken = []
+    server.answers = [page(1, item("a", 1), item("b", 1, size=1)), [event("ADDED", item("c", 2, size=2))]]
+    async with server.client() as client:
+        running = asyncio.create_task(
+            Cache(client, PODS, into=Sized, on_change=lambda _, new: taken.append(2 / new.size)).run()
+        )
+        await server.exhausted.wait()
+        running.cancel()
+    assert taken == [2, 1]

@@ -48,3 +48,22 @@ async def test_a_key_that_fails_is_tried_again_and_holds_up_no_other():
     await done.wait()
     worker.cancel()
     assert order == ["bad", "good", "bad", "bad"]
+
+
+async def test_an_owner_with_many_slow_keys_leaves_workers_and_turns_to_the_others():
+    queue, begun, served = WorkQueue(lambda key: key[0], 2), [], asyncio.Event()
+
+    async def reconcile(key):
+        begun.append(key)
+        if key.startswith("a"):
+            await asyncio.Future()
+        if key == "b2":
+            served.set()
+
+    for key in ("a1", "a2", "a3", "a4", "b1", "b2"):
+        queue.add(key)
+    workers = [asyncio.create_task(queue.work(reconcile)) for _ in range(3)]
+    await served.wait()
+    for worker in workers:
+        worker.cancel()
+    assert begun == ["a1", "b1", "a2", "b2"]

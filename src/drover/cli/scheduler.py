@@ -64,15 +64,18 @@ def command(
     Example:
       drover scheduler --kubeconfig ~/.kube/config --name drover
     """
+    from drover.scheduler.culprits import Culprits
     from drover.scheduler.loop import COMPONENT, Scheduler
     from drover.scheduler.release import Patience
 
+    culprits = Culprits()
     work = as_leader(
         COMPONENT,
         lambda client: Scheduler(
             client,
             names,
             patience=Patience(release_after, mend_within),
+            culprits=culprits,
             network_labels=network_labels,
             defragment=defragment,
         ).run(),

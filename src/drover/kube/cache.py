@@ -35,7 +35,8 @@ class Cache(Generic[T]):
     - `on_change` runs after the cache has changed, never concurrently, and must not block.
     - Until `synced` is set the copy may be partial: the first list is taken in page by page.
     - The copy lags the server, one's own writes included.
-    - An object that does not decode is logged and treated as absent; it holds up no other.
+    - An object that does not decode is logged and treated as absent. Neither it nor one for which `on_change` raises
+      holds up any other.
     - With `keep`, it holds what that makes of each object, and the rest is freed.
     """
 
@@ -127,8 +128,14 @@ class Cache(Generic[T]):
         old = self._objects.get(key)
         if old is not None and (new is None or new.metadata.uid != old.metadata.uid):
             del self._objects[key]
-            self._on_change(old, None)
+            self._tell(key, old, None)
             old = None
         if new is not None and (old is None or old.metadata.resource_version != new.metadata.resource_version):
             self._objects[key] = new
+            self._tell(key, old, new)
+
+    def _tell(self, key: tuple[str, str], old: T | None, new: T | None) -> None:
+        try:
             self._on_change(old, new)
+        except Exception:
+            log.exception("cannot take in an object", resource=self._resource, name="/".join(key))

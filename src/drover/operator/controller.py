@@ -18,6 +18,7 @@ from drover.kinds.pods import build_pod
 from drover.kinds.table import read_job
 from drover.kube.client import Client
 from drover.kube.events import Recorder
+from drover.kube.vitals import persist
 from drover.logs import Logger
 from drover.model.job import Job, Replica
 from drover.model.progress import Progress, State
@@ -37,7 +38,9 @@ from drover.operator.uploads import publish_use
 from drover.operator.view import JobKey, View
 from drover.operator.writer import Obstacle, Writer, in_batches
 
-WORKERS = 16
+WORKERS = 32
+WORKERS_OF_A_NAMESPACE = 16  # A job of thousands of pods keeps one for minutes.
+_OWN_FAULT = Why("OperatorFault", "Drover failed on this job. Ask an administrator to report the operator's log.")
 
 log = Logger(__name__)
 
@@ -45,7 +48,7 @@ log = Logger(__name__)
 class Operator:
     def __init__(self, client: Client, site: Site) -> None:
         self._client, self._site = client, site
-        self._queue: WorkQueue[JobKey] = WorkQueue()
+        self._queue: WorkQueue[JobKey] = WorkQueue(lambda key: key.namespace, WORKERS_OF_A_NAMESPACE)
         self._view = View(client, self._queue.add)
         self._rank_tables = RankTables(client, self._queue.add)
         self._recorder = Recorder(client, "drover-operator")
@@ -56,9 +59,9 @@ class Operator:
         async with asyncio.TaskGroup() as tasks:
             for cache in (*self._view.caches, self._rank_tables.cache):
                 tasks.create_task(cache.run())
-            tasks.create_task(self._recorder.run())
-            tasks.create_task(publish_use(self._client))
-            tasks.create_task(publish_cluster_info(self._client))
+            tasks.create_task(persist(self._recorder.run))
+            tasks.create_task(persist(lambda: publish_use(self._client)))
+            tasks.create_task(persist(lambda: publish_cluster_info(self._client)))
             await self._view.complete()
             await self._rank_tables.cache.synced.wait()
             log.info("serving jobs")
@@ -134,10 +137,12 @@ class Operator:
         """An obstacle that comes or goes is told at once. While it stays, tries come at the queue's own pace."""
         try:
             yield
-        except Obstacle as obstacle:
+        except Exception as error:
+            if isinstance(error, DroverError) and not isinstance(error, Obstacle):
+                raise
             if self._obstacles.get(key, ("", None))[0] != job.uid:
                 self._queue.add(key)
-            self._obstacles[key] = (job.uid, obstacle.why)
+            self._obstacles[key] = (job.uid, error.why if isinstance(error, Obstacle) else _OWN_FAULT)
             raise
         if self._obstacles.pop(key, None):
             self._queue.add(key)

@@ -1,6 +1,8 @@
 """A queue of keys to reconcile: in turn for one key, in parallel across keys, and once however often it is added."""
 
 import asyncio
+import math
+from collections import Counter, deque
 from collections.abc import Awaitable, Callable, Hashable
 from typing import Generic, NoReturn, TypeVar
 
@@ -16,8 +18,13 @@ log = Logger(__name__)
 
 
 class WorkQueue(Generic[Key]):
-    def __init__(self) -> None:
-        self._ready: asyncio.Queue[Key] = asyncio.Queue()
+    """Keys have owners, who take turns. None has more than `most_of_an_owner` keys in work at once."""
+
+    def __init__(self, owner_of: Callable[[Key], str] = lambda key: "", most_of_an_owner: float = math.inf) -> None:
+        self._owner_of, self._most_of_an_owner = owner_of, most_of_an_owner
+        self._ready: dict[str, deque[Key]] = {}  # The owner whose turn is next comes first.
+        self._in_work: Counter[str] = Counter()
+        self._news = asyncio.Event()
         self._wanted: set[Key] = set()
         self._working: set[Key] = set()
         self._timers: dict[Key, asyncio.TimerHandle] = {}
@@ -25,7 +32,7 @@ class WorkQueue(Generic[Key]):
 
     def add(self, key: Key) -> None:
         if key not in self._wanted and key not in self._working:
-            self._ready.put_nowait(key)
+            self._line_up(key)
         self._wanted.add(key)
 
     def add_later(self, key: Key, seconds: float) -> None:
@@ -39,7 +46,7 @@ class WorkQueue(Generic[Key]):
     async def work(self, reconcile: Callable[[Key], Awaitable[None]]) -> NoReturn:
         """One worker. A key whose reconcile raises is tried again, after a pause that doubles."""
         while True:
-            key = await self._ready.get()
+            key = await self._take()
             self._wanted.discard(key)
             self._working.add(key)
             self._forget_timer(key)
@@ -49,9 +56,29 @@ class WorkQueue(Generic[Key]):
             except Exception as error:
                 self._retry(key, error)
             self._working.discard(key)
+            self._in_work -= Counter([self._owner_of(key)])
             if key in self._wanted:
-                self._ready.put_nowait(key)
+                self._line_up(key)
+            self._news.set()
             await asyncio.sleep(0)  # A reconcile with nothing to write never yields, and watches need their turn.
+
+    def _line_up(self, key: Key) -> None:
+        self._ready.setdefault(self._owner_of(key), deque()).append(key)
+        self._news.set()
+
+    async def _take(self) -> Key:
+        while True:
+            owner = next((each for each in self._ready if self._in_work[each] < self._most_of_an_owner), None)
+            if owner is not None:
+                break
+            self._news.clear()
+            await self._news.wait()
+        keys = self._ready.pop(owner)
+        key = keys.popleft()
+        if keys:
+            self._ready[owner] = keys
+        self._in_work[owner] += 1
+        return key
 
     def _retry(self, key: Key, error: Exception) -> None:
         if isinstance(error, Conflict):

@@ -56,7 +56,8 @@ class Evictor:
         """Call before the first cycle. A gang of which too many were marked to go on is taken whole."""
         cluster, doomed = self._cluster, {}
         for found in self._feed.pods.values():
-            pod = cluster.pods[found.metadata.uid]
+            if (pod := cluster.pods.get(found.metadata.uid)) is None:
+                continue
             for condition in found.status.conditions if pod.ticket and pod.ticket.preemptable and pod.holds else ():
                 if (condition.type, condition.status, condition.reason) == (CONDITION, "True", PREEMPTED):
                     doomed[pod.uid] = pod, condition.message

@@ -10,9 +10,11 @@ from drover.engine.cycle import schedule
 from drover.engine.plan import Plan
 from drover.kube.client import Client
 from drover.kube.events import WRITES_PER_SECOND, Recorder
+from drover.kube.vitals import persist
 from drover.logs import Logger
 from drover.model.gangs import GangKey
 from drover.scheduler.binder import Binder
+from drover.scheduler.culprits import Culprits
 from drover.scheduler.evictor import Evictor
 from drover.scheduler.feed import Feed
 from drover.scheduler.policies import Policies
@@ -38,6 +40,7 @@ class Scheduler:
         names: Collection[str],
         *,
         patience: Patience,
+        culprits: Culprits,
         network_labels: Sequence[str] = (),
         defragment: bool = False,
     ) -> None:
@@ -53,6 +56,7 @@ class Scheduler:
         self._queue_reporter = QueueReporter(client, cluster, feed, self._policies.queues)
         self._queries = Queries(client, cluster, frozenset(names))
         self._releaser = Releaser(self._evictor, cluster, feed, events, self._notify, patience)
+        self._culprits = culprits
         self._due = asyncio.Event()
         self._alarm: asyncio.TimerHandle | None = None
         self._changed: set[GangKey] = set()
@@ -65,8 +69,10 @@ class Scheduler:
             await self._feed.start(tasks)
             self._evictor.take_over(tasks, time.time())
             log.info("scheduling", nodes=int(self._cluster.nodes.present.sum()), pods=len(self._cluster.pods))
-            for worker in (self._binder, self._reporter, self._queue_reporter, self._queries, self._events):
+            for worker in (self._binder, self._queries):
                 tasks.create_task(worker.run())
+            for teller in (self._reporter, self._queue_reporter, self._events):
+                tasks.create_task(persist(teller.run))
             while True:
                 await self._due.wait()
                 self._due.clear()
@@ -83,7 +89,9 @@ class Scheduler:
 
     def _cycle(self, tasks: asyncio.TaskGroup) -> None:
         """It never awaits, so no event can come between a decision and its reservation."""
-        plan = schedule(self._cluster, round(time.time(), 3))
+        self._culprits.keep_aside(self._cluster, self._changed, self._due)
+        with self._culprits.watching():
+            plan = schedule(self._cluster, round(time.time(), 3))
         self._binder.submit(self._provisioning.hold_back(plan.placements, tasks))
         for preemption in plan.preemptions:
             tasks.create_task(self._evictor.carry_out(preemption))

@@ -1,0 +1,58 @@
+"""How a server process stays alive: it outlasts a fault in one of its loops, and says when one is stuck."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+
+from drover.logs import Logger
+
+FIRST_PAUSE_SECONDS = 0.1
+LONGEST_PAUSE_SECONDS = 10.0
+_WELL_AFTER_SECONDS = 60.0
+
+log = Logger(__name__)
+
+_steps: dict[object, tuple[str, float]] = {}
+
+
+@contextmanager
+def step(what: str, *, within: float) -> Iterator[None]:
+    """Marks work that ends in that many seconds even while the API server is away. If it does not, a restart helps."""
+    _steps[token := object()] = what, time.monotonic() + within
+    try:
+        yield
+    finally:
+        del _steps[token]
+
+
+def liveness() -> tuple[int, str]:
+    """The status and text of `/livez`. Serve it from the process's own event loop, so that a blocked one is silent."""
+    now = time.monotonic()
+    overdue = sorted({what for what, due in _steps.values() if due < now})
+    return (503, f"stuck: {', '.join(overdue)}\n") if overdue else (200, "ok\n")
+
+
+async def persist(loop: Callable[[], Awaitable[object]], *, unless: tuple[type[Exception], ...] = ()) -> None:
+    """Run a loop anew whenever it fails, so that the rest of the process goes on."""
+    pause = FIRST_PAUSE_SECONDS
+    while True:
+        began = time.monotonic()
+        try:
+            await loop()
+            return
+        except Exception as error:
+            if isinstance(alone := sole_error(error), unless):
+                raise alone from None
+            log.exception("a loop failed, and starts again", loop=getattr(loop, "__qualname__", loop))
+        if time.monotonic() - began > _WELL_AFTER_SECONDS:
+            pause = FIRST_PAUSE_SECONDS
+        await asyncio.sleep(pause)
+        pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
+
+
+def sole_error(error: Exception) -> Exception:
+    """Task groups wrap what their tasks raise, but the command line prints a DroverError only when it is bare."""
+    while isinstance(error, ExceptionGroup) and len(error.exceptions) == 1:
+        error = error.exceptions[0]
+    return error

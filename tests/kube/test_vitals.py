@@ -1,0 +1,24 @@
+import pytest
+
+from drover.errors import Misconfigured
+from drover.kube import vitals
+
+
+def test_only_a_step_that_is_overdue_fails_liveness():
+    with vitals.step("listing", within=600):
+        assert vitals.liveness() == (200, "ok\n")
+        with vitals.step("stopping", within=-1):
+            assert vitals.liveness() == (503, "stuck: stopping\n")
+        assert vitals.liveness()[0] == 200
+
+
+async def test_a_loop_is_run_anew_until_a_fault_that_no_retry_can_mend(monkeypatch):
+    monkeypatch.setattr(vitals, "FIRST_PAUSE_SECONDS", 0)
+    faults = [KeyError("poison"), ExceptionGroup("", [ValueError()]), ExceptionGroup("", [Misconfigured("No CRD.")])]
+
+    async def loop():
+        raise faults.pop(0)
+
+    with pytest.raises(Misconfigured):
+        await vitals.persist(loop, unless=(Misconfigured,))
+    assert not faults
