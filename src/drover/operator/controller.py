@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
+from drover.errors import DroverError
 from drover.kinds import addons
 from drover.kinds.group import pod_group
 from drover.kinds.kind import Child, Kind, Site
