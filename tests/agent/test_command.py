@@ -1,6 +1,7 @@
 import re
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import click
 import pytest
@@ -29,8 +30,11 @@ def test_paths_on_the_node_must_be_absolute(tmp_path):
 def settings_of(tmp_path, monkeypatch):
     def parse(*flags):
         found = []
-        monkeypatch.setattr("drover.agent.agent.run_agent", lambda _, settings: found.append(settings))
-        monkeypatch.setattr("drover.cli.agent.serve", lambda work, **options: (work(None), found.append(options)))
+        monkeypatch.setattr("drover.agent.agent.run_agent", lambda _, settings, __: found.append(settings))
+        monkeypatch.setattr(
+            "drover.cli.agent.serve",
+            lambda work, **options: (work(SimpleNamespace(config=None)), found.append(options)),
+        )
         command.main([f"--host-root={tmp_path}", "--node=a", *flags], standalone_mode=False)
         return found
 

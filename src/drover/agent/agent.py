@@ -2,11 +2,15 @@
 
 import asyncio
 import time
+from collections.abc import Iterable
 from contextlib import aclosing
 from datetime import UTC, datetime
 from functools import partial
 from typing import NoReturn, Protocol
 
+from prometheus_client import Metric
+
+from drover import metrics
 from drover.agent.admission import Admission
 from drover.agent.adoption import adopt
 from drover.agent.advertiser import Advertiser
@@ -38,6 +42,7 @@ from drover.kube.client import Client
 from drover.kube.credentials import Credentials
 from drover.kube.events import Recorder
 from drover.kube.readiness import serve_readiness
+from drover.kube.scraping import Access
 from drover.logs import Logger
 from drover.model.cards import card_ids, total_use
 from drover.objects import nodecards
@@ -49,15 +54,16 @@ _LONGEST_PAUSE_SECONDS = 10.0
 log = Logger(__name__)
 
 
-async def run_agent(client: Client, settings: Settings) -> None:
+async def run_agent(client: Client, settings: Settings, access: Access) -> None:
     changes = Changes()
     locate = partial(locate_kubelet, client, settings.node)
     kubelet = KubeletApi(locate, Credentials(client.config), settings.host.path(settings.kubelet_certificate))
     async with aclosing(kubelet), open_ledger(STATE_FOLDER, changes) as ledger:
         agent = _Agent(client, settings, ledger, kubelet, changes)
-        async with serve_readiness(settings.port, agent.is_ready, agent.metrics):
+        async with serve_readiness(settings.port, agent.is_ready, access):
             try:
-                await agent.run()
+                with metrics.collecting(agent.metrics):
+                    await agent.run()
             except ExceptionGroup as group:
                 raise _sole_error(group) from None
 
@@ -95,9 +101,9 @@ class _Agent:
         """A node without cards is ready too, or it would hold up the DaemonSet's rollout."""
         return self._publisher.cards_are_published and self._advertiser.is_current and self._plugins.serving
 
-    def metrics(self) -> bytes:
+    async def metrics(self) -> Iterable[Metric]:
         views = {vendor: self._view(vendor) for vendor in self._inventory.vendors}
-        return Scrape(views, total_use(self._ledger.uses.values()), self._monitor.usage).render()
+        return Scrape(views, total_use(self._ledger.uses.values()), self._monitor.usage).collect()
 
     async def run(self) -> None:
         inventory = self._inventory

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
-from prometheus_client import Metric, generate_latest
+from prometheus_client import Metric
 
 from drover.agent.monitor import Usage
 from drover.agent.processes import Owner
@@ -39,9 +39,6 @@ class Scrape:
     views: Mapping[Vendor, View]
     booked: Use
     usage: Mapping[str, Mapping[Owner, Usage]]
-
-    def render(self) -> bytes:
-        return generate_latest(self)  # type: ignore[arg-type, unused-ignore]
 
     def collect(self) -> Iterable[Metric]:
         families = {name: _family(name, text) for name, text in _HELP.items()}

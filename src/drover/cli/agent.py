@@ -6,6 +6,7 @@ from typing import Any, BinaryIO
 
 import click
 
+from drover.cli.observing import access_to_metrics
 from drover.cli.serving import serve, server_options
 from drover.cli.sharing import MEMORY_UNITS, is_verbose, policy_of, sharing_options
 from drover.model.faults import Level
@@ -37,7 +38,8 @@ def _xid_levels(_: click.Context, __: click.Parameter, rules: tuple[str, ...]) -
     return levels
 
 
-@click.command("agent")
+# Its metrics were released without a token, so they stay so for whoever does not ask for one, as the chart does.
+@click.command("agent", context_settings={"default_map": {"metrics_access": "open"}})
 @click.option("--node", required=True, envvar="NODE_NAME", metavar="NAME", help="The Node that this agent runs on.")
 @click.option(
     "--host-root",
@@ -113,4 +115,8 @@ def command(policy_config_file: BinaryIO | None, **flags: Any) -> None:
             patience_seconds=flags["overuse_seconds"],
         ),
     )
-    serve(lambda client: run_agent(client, settings), kubeconfig=flags["kubeconfig"], verbose=is_verbose(flags))
+    serve(
+        lambda client: run_agent(client, settings, access_to_metrics(client.config)),
+        kubeconfig=flags["kubeconfig"],
+        verbose=is_verbose(flags),
+    )

@@ -4,24 +4,28 @@ import signal
 import sys
 import threading
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 import click
 
-from drover import logs
 from drover.cli.completing import CLUSTER
 from drover.cli.flags import DURATION, cluster_options
+from drover.cli.observing import access_to_metrics, logging_as_asked, logs_json, metrics_port_option, observing_options
 from drover.cli.output import note
 from drover.console.settings import MIB, Provider, Settings
 from drover.errors import InvalidInput
 from drover.kube.config import load_config
+from drover.logs import Logger
 
 if TYPE_CHECKING:
     from drover.console.signin import SignIn
 
 _LOOPBACK = "127.0.0.1"
 _SECRET = "DROVER_OIDC_CLIENT_SECRET"
+
+log = Logger(__name__)
 
 
 def _origin(ctx: click.Context, param: click.Parameter, written: str | None) -> str:
@@ -55,6 +59,8 @@ def _origin(ctx: click.Context, param: click.Parameter, written: str | None) -> 
 @click.option("--idle", type=DURATION, default="0", help="End once no tab has been open for this long.")
 @click.option("--upload-limit", type=click.IntRange(1), default=100, show_default=True, metavar="MIB", help="For code.")
 @click.option("--image", "images", multiple=True, help="An image for the wizard to offer. Repeat it for more.")
+@metrics_port_option
+@observing_options
 @cluster_options
 def command(
     port: int,
@@ -71,6 +77,7 @@ def command(
     idle: float,
     upload_limit: int,
     images: tuple[str, ...],
+    metrics_port: int | None,
 ) -> None:
     """Serve the web console on this machine, with your kubeconfig's rights, and print a link that works once.
 
@@ -84,6 +91,8 @@ def command(
 
     if not shared and (address != _LOOPBACK or oidc_issuer):
         raise InvalidInput("--address and --oidc-issuer need --shared.", "Without it, the console acts as you.")
+    if metrics_port and not shared:
+        raise InvalidInput("--metrics-port needs --shared.", "Without it, the console listens only on this machine.")
     if bool(oidc_issuer) != bool(oidc_client_id):
         raise InvalidInput("--oidc-issuer and --oidc-client-id go together.")
     if url and url == tensorboard_url:
@@ -108,10 +117,22 @@ def command(
     listener = server.listen(address, port)
     boards = Boards(settings, server.listen(address, tensorboard_port))
     base = url or f"http://{f'[{address}]' if ':' in address else address}:{listener.getsockname()[1]}"
-    logs.configure()
-    server.serve(
-        settings, listener, boards, lambda sign_in: click.echo(base) if shared else _invite(sign_in, base, browse)
-    )
+
+    def announce(sign_in: "SignIn") -> None:
+        if not shared:
+            _invite(sign_in, base, browse)
+        elif logs_json():
+            log.info("serving", url=base)
+        else:
+            click.echo(base)
+
+    scraped = None
+    if metrics_port:
+        from drover.console.metrics import serving_metrics  # Only the [server] extra has what it needs.
+
+        scraped = partial(serving_metrics, metrics_port, access_to_metrics(config))
+    with logging_as_asked():
+        server.serve(settings, listener, boards, announce, scraped)
 
 
 def _invite(sign_in: "SignIn", base: str, browse: bool | None) -> None:

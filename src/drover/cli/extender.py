@@ -1,13 +1,17 @@
 """`drover extender`"""
 
+import contextlib
 import ipaddress
 from typing import Any
 
 import click
 from click.core import ParameterSource
 
+from drover.cli.observing import access_to_metrics, metrics_port_option, observing_options
 from drover.cli.serving import serve
 from drover.cli.sharing import MEMORY_UNITS, is_verbose, policy_of, sharing_options
+from drover.kube.client import Client
+from drover.kube.readiness import serve_metrics
 from drover.objects.gputypes import read_gpu_types
 from drover.objects.spellings import NVIDIA_GPU
 from drover.scheduler.extender import configuration
@@ -53,6 +57,8 @@ def _address(_: click.Context, __: click.Parameter, text: str) -> str:
 @sharing_options
 @click.option("--kubeconfig", metavar="FILE", help="By default, KUBECONFIG or the pod's service account.")
 @click.option("-v", "--verbose", is_flag=True, help="Log every decision.")
+@metrics_port_option
+@observing_options
 @click.pass_context
 def command(context: click.Context, /, **flags: Any) -> None:
     """Let Kubernetes' own scheduler place shares of cards.
@@ -82,4 +88,10 @@ def command(context: click.Context, /, **flags: Any) -> None:
     unit_given = context.get_parameter_source("memory_unit") is not ParameterSource.DEFAULT
     reach = Reach(models, flags["core"], MEMORY_UNITS[flags["memory_unit"]] if unit_given else None)
     settings = Settings(endpoint, flags["lease_namespace"], reach, managed)
-    serve(lambda client: Extender(client, settings).run(), kubeconfig=flags["kubeconfig"], verbose=is_verbose(flags))
+
+    async def work(client: Client) -> None:
+        port = flags["metrics_port"]
+        async with serve_metrics(port, access_to_metrics(client.config)) if port else contextlib.nullcontext():
+            await Extender(client, settings).run()
+
+    serve(work, kubeconfig=flags["kubeconfig"], verbose=is_verbose(flags))

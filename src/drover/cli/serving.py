@@ -3,43 +3,46 @@
 import asyncio
 import contextlib
 import signal
-from collections.abc import Awaitable, Callable
-from typing import Any, TypeVar
+import time
+from collections.abc import Awaitable, Callable, Iterable
+from functools import partial
 
 import click
 import uvloop
+from prometheus_client import Metric
 
-from drover import logs
+from drover import metrics
+from drover.cli.flags import F
+from drover.cli.observing import access_to_metrics, logging_as_asked, observing_options
 from drover.kube.client import Client
 from drover.kube.config import load_config
 from drover.kube.leader import Election, Terms, own_identity
 from drover.kube.readiness import serve_readiness
 
-F = TypeVar("F", bound=Callable[..., Any])
 Work = Callable[[Client], Awaitable[object]]
 
 
 def server_options(command: F) -> F:
     """Adds `kubeconfig` and `verbose`, which `serve` takes, and `port`."""
-    command = click.option("--port", type=click.IntRange(1, 65535), help="Serve /readyz on this port.")(command)
+    command = observing_options(command)
+    command = click.option("--port", type=click.IntRange(1, 65535), help="For /readyz and /metrics.")(command)
     command = click.option("-v", "--verbose", is_flag=True, help="Log every decision.")(command)
     return click.option("--kubeconfig", metavar="FILE", help="By default, the pod's service account.")(command)
 
 
 def serve(work: Work, *, kubeconfig: str | None, verbose: bool) -> None:
     """Run `work` until SIGTERM or SIGINT cancels it."""
-    logs.configure(verbose=verbose)
-    config = load_config(kubeconfig)
 
     async def main() -> None:
-        async with Client(config) as client:
+        async with Client(load_config(kubeconfig)) as client:
             working = asyncio.ensure_future(work(client))
             for number in (signal.SIGTERM, signal.SIGINT):
                 asyncio.get_running_loop().add_signal_handler(number, working.cancel)
             with contextlib.suppress(asyncio.CancelledError):
                 await working
 
-    uvloop.run(main())
+    with logging_as_asked(verbose=verbose):
+        uvloop.run(main())
 
 
 def as_leader(lease: str, work: Work, *, port: int | None, is_ready: Callable[[], bool] = lambda: True) -> Work:
@@ -47,8 +50,15 @@ def as_leader(lease: str, work: Work, *, port: int | None, is_ready: Callable[[]
 
     async def elected(client: Client) -> None:
         election = Election(client, lease, client.config.namespace, own_identity(), Terms())
-        readiness = serve_readiness(port, lambda: election.has_stood and is_ready()) if port else None
+        access = access_to_metrics(client.config)
+        readiness = serve_readiness(port, lambda: election.has_stood and is_ready(), access) if port else None
         async with readiness or contextlib.nullcontext():
-            await election.lead(lambda: work(client))
+            with metrics.collecting(partial(_leadership, lease, client)):
+                await election.lead(lambda: work(client))
 
     return elected
+
+
+async def _leadership(lease: str, client: Client) -> Iterable[Metric]:
+    leads = time.monotonic() < client.write_deadline
+    return [metrics.gauge("leader", "1 if this replica holds the lease.", {lease: leads}, "lease")]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
-from drover.cli.serving import F
+from drover.cli.flags import F
 from drover.model.cards import ALL, GIB
 
 if TYPE_CHECKING:

@@ -39,14 +39,21 @@ def listen(address: str, port: int) -> socket.socket:
         ) from None
 
 
-def serve(settings: Settings, listener: socket.socket, boards: Boards, on_ready: Callable[[SignIn], object]) -> None:
+def serve(
+    settings: Settings,
+    listener: socket.socket,
+    boards: Boards,
+    on_ready: Callable[[SignIn], object],
+    serving_metrics: Callable[[Sessions], contextlib.AbstractAsyncContextManager[None]] | None = None,
+) -> None:
     """Until SIGINT or SIGTERM. NiceGUI is one to a process, so this is too."""
     sessions = Sessions(settings.session_seconds)
     sign_in = SignIn(settings, sessions)
 
     @contextlib.asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        async with boards.serving(), asyncio.TaskGroup() as group:
+        scraped = serving_metrics(sessions) if serving_metrics else contextlib.nullcontext()
+        async with boards.serving(), scraped, asyncio.TaskGroup() as group:
             on_ready(sign_in)
             waiting = group.create_task(end_when_idle())
             yield

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import secrets
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field
 
 from drover.console.access import Access
@@ -52,6 +52,9 @@ class Sessions:
         self.seconds = seconds
         self._by_key: dict[str, Session] = {}
         self._keepers: set[asyncio.Task[None]] = set()
+
+    def __iter__(self) -> Iterator[Session]:
+        return iter(self._by_key.values())
 
     def get(self, key: str) -> Session | None:
         session = self._by_key.get(key)

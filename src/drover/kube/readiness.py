@@ -1,35 +1,42 @@
 """The port on which the kubelet probes a component, and Prometheus scrapes it."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
 from drover.errors import Misconfigured
-
-_PROMETHEUS_TEXT = "text/plain; version=0.0.4; charset=utf-8"
+from drover.kube.scraping import Access, scrape_handler
 
 
 @asynccontextmanager
-async def serve_readiness(
-    port: int, is_ready: Callable[[], bool], metrics: Callable[[], bytes] | None = None
-) -> AsyncIterator[None]:
+async def serve_readiness(port: int, is_ready: Callable[[], bool], access: Access) -> AsyncIterator[None]:
     async def readyz(_: web.Request) -> web.Response:
         return web.Response(text="ok\n") if is_ready() else web.Response(status=503, text="not serving: see the log\n")
 
-    async def scrape(_: web.Request) -> web.Response:
-        return web.Response(body=metrics() if metrics else b"", headers={"Content-Type": _PROMETHEUS_TEXT})
+    async with scrape_handler(access) as scrape, _listening(port, {"/metrics": scrape, "/readyz": readyz}, "--port"):
+        yield
 
+
+@asynccontextmanager
+async def serve_metrics(port: int, access: Access) -> AsyncIterator[None]:
+    """For a component whose own port is no place for them."""
+    async with scrape_handler(access) as scrape, _listening(port, {"/metrics": scrape}, "--metrics-port"):
+        yield
+
+
+@asynccontextmanager
+async def _listening(port: int, paths: Mapping[str, Handler], flag: str) -> AsyncIterator[None]:
     application = web.Application()
-    application.router.add_get("/metrics", scrape)
-    application.router.add_get("/readyz", readyz)
+    application.add_routes(web.get(path, handler) for path, handler in paths.items())
     runner = web.AppRunner(application, access_log=None, shutdown_timeout=0.1)
     await runner.setup()
     try:
         try:
             await web.TCPSite(runner, port=port).start()
         except OSError as error:
-            raise Misconfigured(f"Cannot listen on port {port}: {error.strerror}.", "Pass another --port.") from None
+            raise Misconfigured(f"Cannot listen on port {port}: {error.strerror}.", f"Pass another {flag}.") from None
         yield
     finally:
         await runner.cleanup()

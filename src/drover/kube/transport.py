@@ -6,6 +6,7 @@ import logging
 import os
 import time
 import urllib.request
+from collections import Counter
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 
@@ -27,6 +28,9 @@ _CHECK = "Check that the cluster is running and that the kubeconfig names it. Lo
 
 REQUESTS = logging.getLogger("drover-requests")
 """Each request, at DEBUG. It is no child of `drover`, whose --verbose would then drown in them."""
+
+ANSWERS: Counter[tuple[str, str]] = Counter()
+"""This process's requests, by method and by HTTP status or `none`. No metric, since the SDK has no such library."""
 
 
 class Transport:
@@ -108,7 +112,7 @@ class Transport:
         renewed = False
         for tries in range(1, _TRIES + 1):
             credential, began = await self._credentials.current(), time.monotonic()
-            with self._failures_as_errors():
+            with self._failures_as_errors(), _counting_silence(method):
                 response = await self._pool().request(
                     method,
                     url,
@@ -119,6 +123,7 @@ class Transport:
                     timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS, sock_read=silence),
                     allow_redirects=False,
                 )
+            ANSWERS[method, str(response.status)] += 1
             REQUESTS.debug("%s %s %d in %.0f ms", method, url, response.status, (time.monotonic() - began) * 1000)
             async with response:
                 if response.status < 300:
@@ -165,6 +170,15 @@ class Transport:
             ) from None
         except self._failures as error:
             raise Unreachable(f"Cannot reach the cluster at {self._server}: {_cause(error)}.", _CHECK) from None
+
+
+@contextmanager
+def _counting_silence(method: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception:
+        ANSWERS[method, "none"] += 1
+        raise
 
 
 def _server_url(server: str) -> str:

@@ -9,6 +9,12 @@ import warnings
 from collections.abc import Callable
 from typing import NoReturn
 
+from drover.logs import Logger
+
+_RAISED = 2
+
+log = Logger(__name__)
+
 
 async def in_a_copy(work: Callable[[], bytes], *, seconds: int) -> bytes | None:
     """None if it failed, or took longer."""
@@ -36,10 +42,12 @@ def _serve(work: Callable[[], bytes], writing: int, seconds: int) -> NoReturn:
             signal.signal(each, signal.SIG_DFL)
         signal.alarm(seconds)
         with open(writing, "wb") as pipe:
-            pipe.write(work())
-        status = 0
-    except Exception:
-        os.write(2, traceback.format_exc().encode())
+            try:
+                data, outcome = work(), 0
+            except Exception:
+                data, outcome = traceback.format_exc().encode(), _RAISED  # To log here would take a lock.
+            pipe.write(data)
+        status = outcome
     finally:
         os._exit(status)
 
@@ -47,4 +55,7 @@ def _serve(work: Callable[[], bytes], writing: int, seconds: int) -> NoReturn:
 def _collect(child: int, reading: int) -> bytes | None:
     with open(reading, "rb") as pipe:
         data = pipe.read()
-    return data if os.waitpid(child, 0)[1] == 0 else None
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    if status == _RAISED:
+        log.error("a copy of the process failed", error=data.decode())
+    return None if status else data
