@@ -59,12 +59,18 @@ def total(name: str, text: str, values: Values, *labels: str) -> Metric:
 
 @contextmanager
 def collecting(collector: Collector) -> Iterator[None]:
-    """Meanwhile each scrape asks it. A leader enters this for its term, so that a standby reports no stale state."""
+    """Meanwhile each scrape asks it."""
     _collectors.append(collector)
     try:
         yield
     finally:
         _collectors.remove(collector)
+
+
+async def offer(collector: Collector) -> None:
+    """As `collecting`, until it is cancelled. As a task of a leader's term, it leaves a standby no stale state."""
+    with collecting(collector):
+        await asyncio.Future()
 
 
 async def unhurried(items: Iterable[T]) -> AsyncIterator[T]:

@@ -21,6 +21,7 @@ from drover.kube.client import Client
 from drover.kube.events import Recorder
 from drover.kube.vitals import persist
 from drover.logs import Logger
+from drover.metrics import offer
 from drover.model.job import Job, Replica
 from drover.model.progress import Progress, State
 from drover.objects.jobs import JobObject, read_progress
@@ -66,6 +67,8 @@ class Operator:
             await self._view.complete()
             await self._rank_tables.cache.synced.wait()
             log.info("serving jobs")
+            for part in (self._view, self._queue):
+                tasks.create_task(offer(part.metrics))
             for _ in range(WORKERS):
                 tasks.create_task(self._queue.work(self._reconcile))
 

@@ -14,6 +14,7 @@ from drover.model.progress import Progress
 from drover.objects.jobpods import JobPod
 from drover.objects.jobs import PROGRESS_FIELD, JobObject, write_progress
 from drover.operator.announce import announcements
+from drover.operator.metrics import count_step
 from drover.operator.tally import tally
 from drover.operator.view import JobKey
 
@@ -76,6 +77,7 @@ class Publisher:
             self._pruned_at[key] = time.monotonic()
             raise _foreign_crd(key)
 
+        count_step(before, after)
         for event in announcements(key.kind.resource.kind, job, before, after):
             self._recorder.record(key.kind.resource, stored.metadata, *event)
         if after.state is not before.state:

@@ -3,16 +3,24 @@
 import asyncio
 import math
 from collections import Counter, deque
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Awaitable, Callable, Hashable, Iterable
 from typing import Generic, NoReturn, TypeVar
+
+from prometheus_client import Metric
 
 from drover.errors import Conflict, DroverError
 from drover.logs import Logger
+from drover.metrics import counter, gauge, histogram
 
 Key = TypeVar("Key", bound=Hashable)
 
 FIRST_RETRY_SECONDS = 0.05
 LONGEST_RETRY_SECONDS = 20.0
+
+_SECONDS = histogram("operator_reconcile_seconds", "How long one look at a job took, with its writes.")
+_FAILURES = counter(
+    "operator_reconcile_failures_total", "Looks that must be repeated.", kind=("conflict", "refusal", "bug")
+)
 
 log = Logger(__name__)
 
@@ -51,7 +59,8 @@ class WorkQueue(Generic[Key]):
             self._working.add(key)
             self._forget_timer(key)
             try:
-                await reconcile(key)
+                with _SECONDS.time():
+                    await reconcile(key)
                 self._pauses.pop(key, None)
             except Exception as error:
                 self._retry(key, error)
@@ -61,6 +70,9 @@ class WorkQueue(Generic[Key]):
                 self._line_up(key)
             self._news.set()
             await asyncio.sleep(0)  # A reconcile with nothing to write never yields, and watches need their turn.
+
+    async def metrics(self) -> Iterable[Metric]:
+        return [gauge("operator_backlog", "Jobs that wait to be looked at.", len(self._wanted))]
 
     def _line_up(self, key: Key) -> None:
         self._ready.setdefault(self._owner_of(key), deque()).append(key)
@@ -82,10 +94,13 @@ class WorkQueue(Generic[Key]):
 
     def _retry(self, key: Key, error: Exception) -> None:
         if isinstance(error, Conflict):
+            _FAILURES.labels("conflict").inc()
             log.debug("acted on old news", key=key, error=error.message)
         elif isinstance(error, DroverError):
+            _FAILURES.labels("refusal").inc()
             log.warning("will try again", key=key, error=error.message)
         else:
+            _FAILURES.labels("bug").inc()
             log.exception("reconcile failed", key=key)
         pause = self._pauses.get(key, FIRST_RETRY_SECONDS)
         self._pauses[key] = min(pause * 2, LONGEST_RETRY_SECONDS)

@@ -2,12 +2,13 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from msgspec import field
+from prometheus_client import Metric
 
 from drover.kinds.kind import CHILD_RESOURCES, Kind
 from drover.kinds.table import KINDS, kind_of
@@ -21,6 +22,7 @@ from drover.objects.nodecards import NodeCards
 from drover.objects.podgroups import UNSCHEDULABLE, PodGroupObject
 from drover.objects.resources import EVENTS, NODE_CARDS, POD_GROUPS, PODS, SERVICES, Resource
 from drover.operator.kin import Kin
+from drover.operator.metrics import collect_jobs
 from drover.operator.snapshot import Why
 
 T = TypeVar("T", JobPod, Meta)
@@ -110,6 +112,9 @@ class View:
             async with asyncio.timeout(_ALL_KINDS_SECONDS):
                 for jobs in self._jobs.values():
                     await jobs.synced.wait()
+
+    async def metrics(self) -> Iterable[Metric]:
+        return await collect_jobs(self._jobs)
 
     def job(self, key: JobKey) -> JobObject | None:
         return self._jobs[key.kind].get(key.name, key.namespace)

@@ -4,6 +4,7 @@ A pod's room stays reserved until the watch shows it bound, or a fresh read show
 """
 
 import asyncio
+import time
 from collections.abc import Iterable
 from typing import NoReturn
 
@@ -22,6 +23,7 @@ from drover.objects.podspec import PodObject
 from drover.objects.resources import PODS
 from drover.objects.terms import TICKET_ANNOTATION, write_ticket
 from drover.scheduler.feed import Notify
+from drover.scheduler.metrics import BIND_FAILURES, BIND_SECONDS
 
 IN_FLIGHT = 32
 RESEND_PAUSES = (0.05, 0.25, 1.0)
@@ -38,12 +40,13 @@ class Binder:
         self._cluster = cluster
         self._events = events
         self._notify = notify
-        self._queue: asyncio.Queue[Placement] = asyncio.Queue()
+        self._queue: asyncio.Queue[tuple[Placement, float]] = asyncio.Queue()  # Each with when it was made.
         self._backoffs: dict[str, float] = {}  # By UID, for pods whose last Binding failed.
 
     def submit(self, placements: Iterable[Placement]) -> None:
+        now = time.monotonic()
         for placement in placements:
-            self._queue.put_nowait(placement)
+            self._queue.put_nowait((placement, now))
 
     @property
     def behind(self) -> bool:
@@ -57,11 +60,11 @@ class Binder:
 
     async def _work(self, tasks: asyncio.TaskGroup) -> NoReturn:
         while True:
-            placement = await self._queue.get()
-            if error := await self._bind(placement):
-                tasks.create_task(self._recover(placement, error))  # Apart, so that it holds up no other pod.
+            placement, made = await self._queue.get()
+            if error := await self._bind(placement, made):
+                tasks.create_task(self._recover(placement, made, error))  # Apart, so that it holds up no other pod.
 
-    async def _bind(self, placement: Placement) -> DroverError | None:
+    async def _bind(self, placement: Placement, made: float) -> DroverError | None:
         pod = placement.pod
         if not self._is_reserved(pod):
             return None
@@ -69,25 +72,27 @@ class Binder:
             await self._client.post(PODS, pod.name, "binding", _binding(placement), namespace=pod.namespace)
         except DroverError as error:
             return error
+        BIND_SECONDS.observe(time.monotonic() - made)
         self._backoffs.pop(pod.uid, None)
         log.debug("bound", pod=f"{pod.namespace}/{pod.name}", node=pod.node)
         about = Meta(name=pod.name, namespace=pod.namespace, uid=pod.uid)
         self._events.record(PODS, about, "Scheduled", f"Placed on {pod.node}{_with_cards(placement.cards)}.")
         return None
 
-    async def _recover(self, placement: Placement, error: DroverError) -> None:
+    async def _recover(self, placement: Placement, made: float, error: DroverError) -> None:
         pod = placement.pod
         # With no clear answer the write may have landed, or may yet. Sending the same one again is harmless.
         for pause in RESEND_PAUSES:
             if not isinstance(error, Unreachable):
                 break
             await asyncio.sleep(pause)
-            again = await self._bind(placement)
+            again = await self._bind(placement, made)
             if again is None:
                 return
             error = again
         if await self._is_unbound(pod):
             log.warning("bind failed", pod=f"{pod.namespace}/{pod.name}", node=pod.node, error=error.message)
+            BIND_FAILURES.inc()
             await self._back_off(pod, error)
 
     async def _is_unbound(self, pod: Pod) -> bool:

@@ -16,6 +16,7 @@ from drover.objects.resources import POD_GROUPS
 from drover.scheduler.evictor import Evictor
 from drover.scheduler.feed import Feed, Notify
 from drover.scheduler.groupstatus import records_start
+from drover.scheduler.metrics import RELEASES
 
 RECHECK_SECONDS = 0.5
 
@@ -79,6 +80,7 @@ class Releaser:
             f"within {patience:g} s, so it gives their room back."
         )
         log.warning("releasing a partly bound gang", gang=gang.key)
+        RELEASES.inc()
         if group := self._feed.groups.get(gang.key.name, gang.key.namespace):
             self._events.record(POD_GROUPS, group.metadata, RELEASED, message, "Warning")
         victims = _holding_room(gang)

@@ -12,6 +12,7 @@ from aiohttp import web
 from drover.errors import DroverError, Misconfigured
 from drover.kube.client import Client
 from drover.kube.config import Config
+from drover.metrics import histogram
 from drover.objects.meta import Json, Wire
 from drover.operator.webhook import mutations
 from drover.operator.webhook.joining import join
@@ -19,6 +20,8 @@ from drover.operator.webhook.mutations import Patch, Request
 from drover.operator.webhook.trust import Trust
 
 _MOST_BYTES = 7 << 20  # An update holds the object twice, and the API server takes 3 MiB of one.
+
+_SECONDS = histogram("webhook_seconds", "How long the webhook took to answer a review.")
 
 Mutation = Callable[[Request], Patch | Awaitable[Patch]]
 
@@ -75,8 +78,10 @@ async def _answer(mutation: Mutation, call: web.Request) -> web.Response:
         return web.Response(status=400, text=f"This is not an AdmissionReview: {error}\n")
     response: Json = {"uid": request.uid, "allowed": True}
     try:
-        made = mutation(request)
-        if patch := made if isinstance(made, list) else await made:
+        with _SECONDS.time():
+            made = mutation(request)
+            patch = made if isinstance(made, list) else await made
+        if patch:
             response |= {"patchType": "JSONPatch", "patch": base64.b64encode(msgspec.json.encode(patch)).decode()}
     except DroverError as error:
         response["warnings"] = [f"{error.message} {error.hint}".strip()]

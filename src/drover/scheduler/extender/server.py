@@ -12,6 +12,7 @@ from drover.engine.ranking import Ranking
 from drover.errors import DroverError, InvalidInput, Misconfigured
 from drover.kube.client import Client
 from drover.logs import Logger
+from drover.metrics import counter, histogram
 from drover.model.pods import Shape
 from drover.objects.demands import read_demands
 from drover.objects.pods import read_pod
@@ -22,6 +23,9 @@ from drover.scheduler.extender.binding import Binder
 from drover.scheduler.extender.bookings import Bookings
 from drover.scheduler.extender.configuration import Endpoint, unmanaged
 from drover.scheduler.extender.reminders import Reminders
+
+_SECONDS = histogram("extender_seconds", "How long an answer took.", verb=("filter", "prioritize", "preempt", "bind"))
+_BIND_FAILURES = counter("extender_bind_failures_total", "Pods that kube-scheduler placed, and that were not bound.")
 
 log = Logger(__name__)
 
@@ -78,7 +82,7 @@ class Extender:
 
     async def _handle(self, request: web.Request) -> web.Response:
         path = self._settings.endpoint.path
-        verb = self._verbs.get(request.path.removeprefix(f"{path}/"))
+        verb = self._verbs.get(name := request.path.removeprefix(f"{path}/"))
         if verb is None and request.path != "/readyz":
             return _refusal(404, f"There is no such path. POST to {path}/VERB, with one of {', '.join(self._verbs)}.")
         if not self._accounts.complete:
@@ -88,7 +92,8 @@ class Extender:
         if request.method != "POST":
             return _refusal(405, "Send this as a POST.")
         try:
-            return _answer(200, await verb(await request.read()))
+            with _SECONDS.labels(name).time():
+                return _answer(200, await verb(await request.read()))
         except web.HTTPRequestEntityTooLarge:
             return _refusal(413, f"The request is over {protocol.MOST_BYTES >> 20} MiB. Set nodeCacheCapable: true.")
         except InvalidInput as error:
@@ -126,6 +131,7 @@ class Extender:
         try:
             await self._binder.bind(request)
         except DroverError as error:
+            _BIND_FAILURES.inc()
             log.info("not bound", pod=pod, node=request.node, error=error.message)
             return {"Error": f"{error.message} {error.hint}".strip()}
         log.debug("bound", pod=pod, node=request.node)
