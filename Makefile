@@ -15,7 +15,7 @@ BESIDE_LINT := --no-print-directory --jobs 2 lint pytest
 # Without bytecode, each lane would rewrite every test module's assertions in each run.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help install demo test test-frameworks test-gpu quick pytest lint bench crds lock clean
+.PHONY: help install demo test test-oldest test-frameworks test-gpu quick pytest lint bench crds lock clean
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-16s %s\n", $$1, $$2}' Makefile
@@ -30,6 +30,9 @@ test: install ## Run every check, on real local clusters
 	@$(BIN)/python -m compileall -q src
 	@$(MAKE) $(BESIDE_LINT) TESTS='-m "two_clusters or not cluster"'
 	$(LANES) tests/cluster -m "not two_clusters" --durations 20
+
+test-oldest: install ## Run the cluster tests on Kubernetes 1.30
+	DROVER_TEST_KUBERNETES=1.30 $(LANES) tests/cluster -m "not two_clusters"
 
 test-frameworks: install ## Train with TensorFlow, JAX and Paddle, which are too large for CI
 	$(BIN)/pytest tests/frameworks

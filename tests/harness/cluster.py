@@ -12,6 +12,7 @@ from tests.harness.waiting import until
 
 DROVER = str(Path(sys.executable).with_name("drover"))
 HOST_IMAGE = "drover.local/host"
+KUBERNETES = os.environ.get("DROVER_TEST_KUBERNETES")  # For every cluster that names no version of its own.
 
 
 class Cluster:
@@ -20,7 +21,8 @@ class Cluster:
         self.env = {**os.environ, "DROVER_HOME": str(self.home)}
 
     def up(self, *flags):
-        self.drover("cluster", "up", "--offline", *flags, timeout=900)
+        version = [f"--kubernetes={KUBERNETES}"] if KUBERNETES else []
+        self.drover("cluster", "up", "--offline", *version, *flags, timeout=900)
         self.attach()
 
     def attach(self):

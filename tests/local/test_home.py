@@ -8,8 +8,8 @@ import pytest
 from click.testing import CliRunner
 
 from drover.cli.cluster import command
-from drover.errors import InvalidInput, Misconfigured, NotFound, Unreachable
-from drover.local import manage
+from drover.errors import Conflict, InvalidInput, Misconfigured, NotFound, Unreachable
+from drover.local import manage, versions
 from drover.local.home import FORMAT, Home, Settings
 
 
@@ -49,6 +49,7 @@ def test_looking_at_no_cluster_makes_nothing(home):
         (["up", "--node", "v200"], "no such model"),
         (["up", *["--node=cpu"] * 33], "at most 32"),
         (["up", "--set", "verbose"], "KEY=VALUE"),
+        (["up", "--kubernetes", "1.29"], "It has: 1.30, "),
         (["image", "add", "fine", "Not Fine"], "not an image name"),
     ],
 )
@@ -87,6 +88,21 @@ def test_a_newer_format_is_refused_even_by_purge(stopped):
         with pytest.raises(Misconfigured, match=f"format {FORMAT + 1}"):
             run(*arguments)
     assert stopped.kubeconfig.exists()
+
+
+def test_a_folder_from_before_the_flag_ran_1_34_and_never_goes_back(stopped):
+    (stopped.path / "etcd/data").mkdir()
+    assert json.loads(run("status", "-o", "json"))["kubernetes"] == "1.34"
+    with pytest.raises(Conflict, match=r"has run Kubernetes 1\.34"):
+        run("up", "--kubernetes", "v1.30")
+
+
+@pytest.mark.parametrize(
+    ("wanted", "ran", "chosen"),
+    [(None, "", "1.34"), ("1.30", "", "1.30"), (None, "1.30", "1.30"), ("1.31", "1.30", "1.31")],
+)
+def test_the_version_stays_or_rises(wanted, ran, chosen):
+    assert versions.choose(wanted, ran) == chosen
 
 
 def test_damaged_settings_fall_back_to_the_defaults(stopped):

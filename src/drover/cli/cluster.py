@@ -44,7 +44,10 @@ def command() -> None:
     default=None,
     help="Leave pods that name no scheduler to Kubernetes' own, with `drover extender` beside it.",
 )
-def up(nodes: tuple[str, ...], offline: bool | None, extender: bool | None, values: tuple[str, ...]) -> None:
+@click.option("--kubernetes", metavar="VERSION", help="From 1.30 to 1.34, the default. A cluster never goes back.")
+def up(
+    nodes: tuple[str, ...], offline: bool | None, extender: bool | None, values: tuple[str, ...], kubernetes: str | None
+) -> None:
     """Start or resume the cluster, and return when it serves.
 
     A flag that is left out keeps the value that it had at the last start.
@@ -58,7 +61,7 @@ def up(nodes: tuple[str, ...], offline: bool | None, extender: bool | None, valu
     home = _home()
     from drover.local import start
 
-    started = start.up(home, nodes, offline, values, _report, extend=extender)
+    started = start.up(home, nodes, offline, values, _report, extend=extender, kubernetes=kubernetes)
     click.echo(
         f"The cluster is up, after {time.monotonic() - began:.0f} s." if started else "The cluster is already up."
     )
@@ -230,6 +233,7 @@ def _describe(found: "Status") -> str:
     facts = {
         "State": found.state,
         "Folder": found.home,
+        "Version": found.kubernetes and f"Kubernetes {found.kubernetes}",
         "Server": found.server,
         "Network": found.nodes and ("offline" if found.offline else "online"),
         "Nodes": ", ".join(f"{name} ({hardware})" for name, hardware in found.nodes.items()),

@@ -90,8 +90,9 @@ def controller_manager(probes: Probes) -> Program:
     return _component("kube-controller-manager", flags, probes, "10257/healthz")
 
 
-def scheduler(probes: Probes, flags: Sequence[str]) -> Program:
-    return _component("kube-scheduler", [*_client_flags("kube-scheduler"), *flags], probes, "10259/readyz")
+def scheduler(probes: Probes, flags: Sequence[str], kubernetes: str) -> Program:
+    health = "10259/healthz" if kubernetes == "1.30" else "10259/readyz"
+    return _component("kube-scheduler", [*_client_flags("kube-scheduler"), *flags], probes, health)
 
 
 def dns(home: Home, probes: Probes, *, offline: bool) -> Program:

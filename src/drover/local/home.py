@@ -12,6 +12,7 @@ from pathlib import Path
 import msgspec
 
 from drover.errors import InvalidInput, Misconfigured
+from drover.local import versions
 
 FORMAT = 1
 _MARKER = "drover-cluster.json"
@@ -28,13 +29,16 @@ class Settings(msgspec.Struct, frozen=True):
     values: tuple[str, ...] = ()
     port: int = 0
     extender: bool = False
+    kubernetes: str = ""
+    """The newest that has run here, whether or not that start succeeded."""
 
     @property
     def flags(self) -> str:
         nodes = (f"--node {node}" for node in self.nodes)
         values = (f"--set {shlex.quote(value)}" for value in self.values)
         extender = ["--extender"] if self.extender else []
-        return " ".join(("--offline" if self.offline else "--online", *extender, *nodes, *values))
+        network = "--offline" if self.offline else "--online"
+        return " ".join((network, *extender, *nodes, *values, f"--kubernetes {self.kubernetes}"))
 
 
 class _Versioned(msgspec.Struct):
@@ -117,6 +121,10 @@ class Home:
         except msgspec.DecodeError:
             # Only flags were in it. The objects are in etcd, and the next start writes it again.
             return Settings()
+
+    def kubernetes(self, settings: Settings) -> str:
+        """The release that wrote this cluster's objects. Empty if it has none yet."""
+        return settings.kubernetes or (versions.UNRECORDED if (self.path / "etcd/data").exists() else "")
 
     def save(self, settings: Settings) -> None:
         write_atomically(self.path / _MARKER, msgspec.json.format(msgspec.json.encode(settings)) + b"\n")

@@ -26,6 +26,7 @@ class Status(msgspec.Struct, frozen=True):
     nodes: dict[str, str] = {}
     images: list[str] = []
     programs: list[ProgramStatus] = []
+    kubernetes: str | None = None
 
 
 def down(home: Home, *, purge: bool, report: Report) -> bool:
@@ -52,6 +53,7 @@ def status(home: Home) -> Status:
         nodes={node_name(number): node for number, node in enumerate(settings.nodes, start=1)},
         images=sorted(Images(home.images).served().keys() - {host_image.SANDBOX}),
         programs=control.ask(home, control.Request("status")) if running else [],
+        kubernetes=home.kubernetes(settings) or None,
     )
 
 

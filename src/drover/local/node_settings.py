@@ -25,7 +25,7 @@ def write(folder: Path, plan: Plan, node: NodePlan, authority: Authority, snapsh
         "registries/_default/hosts.toml": _mirror(offline=plan.offline),
         "cni/10-drover.conflist": json.dumps(_pod_network(node), indent=2),
         "kubelet.json": json.dumps(_kubelet(node), indent=2),
-        "kube-proxy.json": json.dumps(_kube_proxy(node), indent=2),
+        "kube-proxy.json": json.dumps(_kube_proxy(plan, node), indent=2),
         "runc-hook.json": json.dumps(_hook(plan, node), indent=2),
         "runc": _runc(plan),
     }
@@ -118,7 +118,7 @@ def _kubelet(node: NodePlan) -> dict[str, Any]:
     }
 
 
-def _kube_proxy(node: NodePlan) -> dict[str, Any]:
+def _kube_proxy(plan: Plan, node: NodePlan) -> dict[str, Any]:
     return {
         "apiVersion": "kubeproxy.config.k8s.io/v1alpha1",
         "kind": "KubeProxyConfiguration",
@@ -126,6 +126,7 @@ def _kube_proxy(node: NodePlan) -> dict[str, Any]:
         "hostnameOverride": node.name,
         "clusterCIDR": network.PODS,
         "mode": "nftables",
+        "featureGates": {"NFTablesProxyMode": True} if plan.kubernetes == "1.30" else {},
         "oomScoreAdj": _oom_score(),
         "conntrack": {"maxPerCore": 0, "tcpEstablishedTimeout": "0s", "tcpCloseWaitTimeout": "0s"},
     }

@@ -4,6 +4,7 @@ from datetime import datetime
 
 import msgspec
 
+from drover.local import versions
 from drover.local.home import Home, write_atomically
 from drover.local.host_image import Environment
 from drover.local.programs import Programs
@@ -44,6 +45,7 @@ class Plan(msgspec.Struct, frozen=True):
     """The descriptor of a socket on the host's loopback, for the API server."""
     scheduler_flags: tuple[str, ...] = ()
     generation: int = 1
+    kubernetes: str = versions.UNRECORDED
 
     @classmethod
     def load(cls, home: Home) -> "Plan":

@@ -11,13 +11,11 @@ from pathlib import Path
 import msgspec
 
 from drover.errors import Misconfigured
-from drover.local import debian
+from drover.local import debian, versions
 from drover.local.home import lock
 
-KUBERNETES = "1.34.3"
+_KUBERNETES = ("kubernetes-server", "kubernetes-client")
 _CORE = (
-    f"kubernetes-server =={KUBERNETES}",
-    f"kubernetes-client =={KUBERNETES}",
     "kubernetes-helm ==4.2.0",
     "etcd ==3.4.16",
     "coredns ==1.8.4",
@@ -51,9 +49,10 @@ def cache_folder() -> Path:
     return Path(os.path.realpath(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")) / "drover"
 
 
-def fetch(*, offline: bool, report: Callable[[str], None]) -> Programs:
+def fetch(*, offline: bool, report: Callable[[str], None], kubernetes: str = versions.DEFAULT) -> Programs:
     """Fetch whatever is not cached yet. `offline` is the cluster's flag: it then needs no uplink."""
-    core = _from_conda("kubernetes", _CORE, report)
+    specs = (*(f"{name} =={versions.RELEASES[kubernetes]}" for name in _KUBERNETES), *_CORE)
+    core = _from_conda("kubernetes", specs, report)
     folders = [core / "bin"]
     if not offline:
         folders.append(_from_conda("uplink", _UPLINK, report) / "bin")

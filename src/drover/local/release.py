@@ -14,7 +14,7 @@ from drover.kube.client import Client, Patch, Selection
 from drover.kube.discovery import discover
 from drover.local import host_image
 from drover.local.home import Home
-from drover.local.programs import KUBERNETES, Programs
+from drover.local.programs import Programs
 from drover.objects.meta import Named
 from drover.objects.resources import QUEUES, SECRETS, Resource
 
@@ -31,9 +31,9 @@ class Release:
         self._values = values
         self._installed = home.run / "chart-digest"
 
-    def check(self) -> None:
+    def check(self, kubernetes: str) -> None:
         """Refuse values that the chart cannot take, before anything starts."""
-        if self._values and (failure := self._helm("template", f"--kube-version={KUBERNETES}")):
+        if self._values and (failure := self._helm("template", f"--kube-version={kubernetes}")):
             raise InvalidInput(
                 f"The chart refuses these --set values: {failure}", f"Its values are in {CHART}/values.yaml."
             )

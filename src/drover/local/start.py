@@ -26,6 +26,7 @@ from drover.local import (
     readiness,
     relay,
     sandbox,
+    versions,
 )
 from drover.local.home import Home, Settings
 from drover.local.images import Images
@@ -46,6 +47,7 @@ def up(
     report: Report,
     *,
     extend: bool | None = None,
+    kubernetes: str | None = None,
 ) -> bool:
     """Return when the cluster serves: False if it was running already. A flag not given keeps its stored value."""
     if len(nodes) > MOST_NODES:
@@ -53,15 +55,18 @@ def up(
     if lone := [value for value in values if "=" not in value]:
         raise InvalidInput(f"--set {lone[0][:100]!r} has no value.", "Write --set KEY=VALUE.")
     nodes = [str(hardware.parse_node(node)) for node in nodes]
+    kubernetes = None if kubernetes is None else versions.parse(kubernetes)
     os.umask(0o022)  # containers' own users read some of the files; the folder as a whole is private
     with home.changing(report):
         stored = home.lay_out()
+        stored = msgspec.structs.replace(stored, kubernetes=home.kubernetes(stored))
         wanted = msgspec.structs.replace(
             stored,
             nodes=tuple(nodes) or stored.nodes or DEFAULT_NODES,
             offline=stored.offline if offline is None else offline,
             values=tuple(values) or stored.values,
             extender=stored.extender if extend is None else extend,
+            kubernetes=versions.choose(kubernetes, stored.kubernetes),
         )
         if not home.kept.exists():
             sandbox.stop(home)  # an abandoned start, which may not have noticed yet
@@ -84,11 +89,11 @@ def _start(home: Home, settings: Settings, report: Report) -> None:
     prerequisites.check(machine, offline=settings.offline, simulated=simulated)
     if fix := identity.shortfall():
         report(f"Every container will run as its root, whatever its runAsUser. For users of their own, {fix}")
-    fetched = programs.fetch(offline=settings.offline, report=report)
+    fetched = programs.fetch(offline=settings.offline, report=report, kubernetes=settings.kubernetes)
     environment = host_image.find_environment(programs.fetch_rsync(report))
     shutil.rmtree(home.run)
     home.run.mkdir()
-    Release(home, fetched, _values(settings)).check()
+    Release(home, fetched, _values(settings)).check(versions.RELEASES[settings.kubernetes])
 
     with relay.listen(settings.port) as listener:
         settings = msgspec.structs.replace(settings, port=listener.getsockname()[1])
@@ -96,6 +101,7 @@ def _start(home: Home, settings: Settings, report: Report) -> None:
         built = programs.cache_folder() / "native"
         native = exec_helper.image_files(built, report) | limiter.image_files(built, report)
         Images(home.images).add_host_image(environment, native)
+        home.save(msgspec.structs.replace(home.lay_out(), kubernetes=settings.kubernetes))
         with sandbox.starting(home, listener, report):
             asyncio.run(_finish(home, plan, settings, report))
             home.save(settings)
@@ -124,6 +130,7 @@ def _prepare(
         listener=listener.fileno(),
         scheduler_flags=(f"--config={extender.CONFIGURATION}",) if settings.extender else (),
         generation=GENERATION,
+        kubernetes=settings.kubernetes,
     )
     plan.save(home)
     control_plane.issue_credentials(home, settings.port)

@@ -104,7 +104,7 @@ class _Supervisor:
         overlay = node_root.supports_overlay(Path(self._home.nodes.name, ".trial"))
         programs = (
             control_plane.controller_manager(self._probes),
-            control_plane.scheduler(self._probes, self._plan.scheduler_flags),
+            control_plane.scheduler(self._probes, self._plan.scheduler_flags, self._plan.kubernetes),
             control_plane.dns(self._home, self._probes, offline=self._plan.offline),
         )
         await asyncio.gather(
