@@ -73,6 +73,14 @@ scheduler:
   nodeSelector: {}
   tolerations: []
 
+# Card-hours, which the scheduler counts.
+usage:
+  # For how long each day's are kept.
+  retentionDays: 400
+  # A held card is flagged as idle once it has been less busy than this percentage for this long. With 0, none is.
+  idlePercent: 5
+  idleAfter: 30m
+
 # The web console. It has no rights of its own.
 console:
   enabled: true

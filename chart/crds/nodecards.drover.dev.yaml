@@ -101,6 +101,19 @@ spec:
                     computePercent: {type: integer}
                     memoryMib: {type: integer}
                 description: By card ID, roughly what it is doing. An idle card is left out.
+              measured:
+                type: object
+                properties:
+                  at: {type: string, format: date-time}
+                  unread:
+                    type: array
+                    items: {type: string}
+                    description: The cards whose driver does not tell their use.
+                  idleSince:
+                    type: object
+                    additionalProperties: {type: string, format: date-time}
+                    description: By ID, the cards that have long been held but idle.
+                required: [at]
               notes:
                 type: array
                 items: {type: string}

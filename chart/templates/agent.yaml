@@ -119,6 +119,8 @@ spec:
             - {{ printf "--compute-quota-env-name=%s" $values.computeQuotaEnvName | quote }}
             - {{ printf "--gpu-type=%s" (join "," $values.gpuTypes) | quote }}
             - --overuse-seconds={{ $values.overuseSeconds }}
+            - --idle-percent={{ dig "usage" "idlePercent" 5 .Values.AsMap }}
+            - {{ printf "--idle-after=%v" (dig "usage" "idleAfter" "30m" .Values.AsMap) | quote }}
             - --health-check={{ $values.healthCheck }}
             {{- range $xids, $level := $values.xids }}
             - {{ printf "--xid=%v=%v" $xids $level | quote }}

@@ -164,6 +164,18 @@ spec:
       message: only Drover writes the annotation {{ $annotation }}. Leave it out, or as it was
     {{- end }}
 ---
+{{ include "drover.policy" (list $ "usage") }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [drover.dev], apiVersions: ["*"], resources: [usages], operations: [CREATE, UPDATE, DELETE]}
+  validations:
+    # Every right in one's own namespace is not enough. It takes one that holds in all of them.
+    - reason: Forbidden
+      expression: authorizer.group('drover.dev').resource('usages').check('delete').allowed()
+      message: only Drover's scheduler and the cluster's administrators change a Usage
+---
 {{ include "drover.policy" (list $ "queues") }}
 spec:
   failurePolicy: Fail

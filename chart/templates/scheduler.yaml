@@ -1,6 +1,7 @@
 {{- if .Values.scheduler.enabled }}
 {{- $component := dict "root" $ "name" "scheduler" }}
 {{- $args := list (printf "--mend-within=%d" (int (.Values.scheduler.mendWithin | default 300))) }}
+{{- $args = append $args (printf "--usage-days=%v" (dig "usage" "retentionDays" 400 .Values.AsMap)) }}
 {{- range .Values.scheduler.names }}
 {{- $args = append $args (printf "--name=%s" .) }}
 {{- end }}
@@ -54,6 +55,9 @@ rules:
   - apiGroups: [apps, batch]
     resources: [replicasets, statefulsets, jobs]
     verbs: [list, watch] # A workload's annotation can make its pods a gang.
+  - apiGroups: [drover.dev]
+    resources: [usages]
+    verbs: [list, create, patch, delete]
   - apiGroups: [drover.dev]
     resources: [queries]
     verbs: [list, watch, delete]

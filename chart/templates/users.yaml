@@ -18,6 +18,9 @@ rules:
     resources: [podgroups]
     verbs: [get, list, watch]
   - apiGroups: [drover.dev]
+    resources: [usages]
+    verbs: [get, list, watch]
+  - apiGroups: [drover.dev]
     resources: [queries] # A question to the scheduler changes nothing.
     verbs: [get, list, watch, create, delete]
 ---

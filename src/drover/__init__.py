@@ -21,6 +21,8 @@ from drover.version import VERSION as __version__  # noqa: N811
 if TYPE_CHECKING:
     from drover.sdk import (
         AsyncClient,
+        CardHours,
+        CardHoursRow,
         CardInfo,
         Client,
         DataInfo,
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
         Forecast,
         Forward,
         Identity,
+        IdleInfo,
         InvalidSpec,
         JobInfo,
         JobSpec,
@@ -53,6 +56,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "AsyncClient",
+    "CardHours",
+    "CardHoursRow",
     "CardInfo",
     "Client",
     "Conflict",
@@ -65,6 +70,7 @@ __all__ = [
     "Forecast",
     "Forward",
     "Identity",
+    "IdleInfo",
     "InvalidInput",
     "InvalidSpec",
     "JobInfo",

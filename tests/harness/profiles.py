@@ -14,6 +14,7 @@ PROFILES = {
         "--node=v100-32g:8",
         "--node=a100-80g-mig:3",
         "--set=agent.overuseSeconds=5",
+        "--set=usage.idleAfter=2s",
         "--set=console.enabled=true",
     ],
     "ascend": ["--node=ascend910b", "--node=ascend910b", "--node=t4:1"],

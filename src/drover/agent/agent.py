@@ -18,6 +18,7 @@ from drover.agent.changes import Changes
 from drover.agent.clearance import Clearance
 from drover.agent.equipment import Equipment
 from drover.agent.health import Health
+from drover.agent.idleness import Idleness
 from drover.agent.inventory import Inventory
 from drover.agent.kubelet.api import KubeletApi, locate_kubelet
 from drover.agent.kubelet.checkpoint import read_checkpoint
@@ -87,6 +88,7 @@ class _Agent:
         self._watch = Cache(client, PODS, on_node(settings.node), into=Pod, on_change=tenure.on_pod_change)
         self._health = Health(inventory, STATE_FOLDER, events, ask_vendors=settings.health_check)
         self._monitor = monitor = Monitor(host, inventory, changes)
+        self._idleness = Idleness(settings.idle, inventory, monitor, ledger, changes)
         self._warden = Warden(inventory, ledger, tenure, monitor, pods, events, changes, sharing.patience_seconds)
         self._neighbours = Neighbours(inventory, folder, events)
         self._advertiser = Advertiser(client, settings.node, inventory, changes, sharing.resources)
@@ -124,7 +126,7 @@ class _Agent:
                     await change.wait()
                 await self._prepare()
             start(self._folder, self._plugins, self._watch, self._tenure)
-            start(self._health, self._monitor, self._warden)
+            start(self._health, self._monitor, self._idleness, self._warden)
             tasks.create_task(self._neighbours.run(lambda: self._tenure.pods))
             tasks.create_task(self._follow_other_plugins())
             await self._run_vendors(tasks)
@@ -189,6 +191,7 @@ class _Agent:
             holders=self._ledger.holders(),
             shares=self._ledger.shares(),
             use=self._monitor.coarse,
+            measured=self._idleness.measured,
             faults=[fault for fault in (*inventory.faults, *self._health.latest_past()) if fault.card in ids],
             notes=[*self._neighbours.notes, *(note for found in discoveries.values() for note in found.notes)],
             topologies=inventory.topologies,

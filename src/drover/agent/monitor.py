@@ -83,6 +83,7 @@ class Monitor:
 def has_moved(card: Card, shown: Activity, now: Activity) -> bool:
     return (
         (shown == Activity()) != (now == Activity())
+        or bool(shown.compute_percent) != bool(now.compute_percent)
         or abs(shown.compute_percent - now.compute_percent) >= _COARSE_COMPUTE_POINTS
         or abs(shown.memory_mib - now.memory_mib) >= _COARSE_MEMORY_PART * card.memory_mib
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import timedelta
 from pathlib import Path
 
 from drover.agent.vendor import Host
@@ -25,6 +26,14 @@ class Sharing:
 
 
 @dataclass(frozen=True)
+class IdleRule:
+    """A held card is flagged once it has been less busy than `percent` for `after`, without a break."""
+
+    percent: int = 5
+    after: timedelta = timedelta(minutes=30)
+
+
+@dataclass(frozen=True)
 class Settings:
     node: str
     host: Host
@@ -35,3 +44,4 @@ class Settings:
     xid_levels: Mapping[int, Level] = field(default_factory=dict)  # Where they differ from the table.
     health_check: bool = True
     sharing: Sharing = field(default_factory=Sharing)
+    idle: IdleRule = field(default_factory=IdleRule)

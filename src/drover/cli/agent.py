@@ -1,11 +1,13 @@
 """`drover agent`"""
 
 import re
+from datetime import timedelta
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import click
 
+from drover.cli.flags import DURATION
 from drover.cli.observing import access_to_metrics
 from drover.cli.serving import serve, server_options
 from drover.cli.sharing import MEMORY_UNITS, is_verbose, policy_of, sharing_options
@@ -81,6 +83,14 @@ def _xid_levels(_: click.Context, __: click.Parameter, rules: tuple[str, ...]) -
     help="Evict a pod that stays over its share for this long. With 0, only warn.",
 )
 @click.option("--xid", multiple=True, metavar="N[-M]=LEVEL", callback=_xid_levels, help="Change the table of Xids.")
+@click.option(
+    "--idle-percent",
+    type=click.IntRange(0, 100),
+    default=5,
+    show_default=True,
+    help="A held card that is less busy than this is idle. With 0, none is.",
+)
+@click.option("--idle-after", type=DURATION, default="30m", show_default=True, help="Flag one that stays so this long.")
 @sharing_options
 @server_options
 def command(policy_config_file: BinaryIO | None, **flags: Any) -> None:
@@ -91,7 +101,7 @@ def command(policy_config_file: BinaryIO | None, **flags: Any) -> None:
       drover agent --node gpu-1 --memory-unit=MiB --xid 109=Notice
     """
     from drover.agent.agent import run_agent
-    from drover.agent.settings import Settings, Sharing
+    from drover.agent.settings import IdleRule, Settings, Sharing
     from drover.agent.vendor import Host
 
     managed = policy_of(policy_config_file).resources if policy_config_file else ()
@@ -104,6 +114,7 @@ def command(policy_config_file: BinaryIO | None, **flags: Any) -> None:
         nvidia_models=read_gpu_types(flags["gpu_type"]),
         xid_levels=flags["xid"],
         health_check=flags["health_check"],
+        idle=IdleRule(flags["idle_percent"], timedelta(seconds=flags["idle_after"])),
         sharing=Sharing(
             tenants=flags["tenants"],
             compute=flags["core"],

@@ -44,6 +44,7 @@ SECTIONS = {
     },
     "Clusters": {
         "top": "Show who holds which cards.",
+        "usage": "Show card-hours, waits and idle cards.",
         "queue": "Share the cluster: quotas, and who may use them.",
         "node": "Show the faults of cards, and take cards out of service.",
         "simulate": "Replay jobs on a virtual cluster, and compare policies.",

@@ -46,6 +46,14 @@ DEFAULT_NAMES = ("drover", "volcano", "hami-scheduler")
     is_flag=True,
     help="Move restartable jobs that allow preemption, when that lets a waiting gang start.",
 )
+@click.option(
+    "--usage-days",
+    metavar="DAYS",
+    type=click.IntRange(1, 3660),
+    default=400,
+    show_default=True,
+    help="Keep each day's card-hours for this long.",
+)
 def command(
     kubeconfig: str | None,
     verbose: bool,
@@ -55,6 +63,7 @@ def command(
     mend_within: int,
     network_labels: tuple[str, ...],
     defragment: bool,
+    usage_days: int,
 ) -> None:
     """Place gangs of pods on nodes and cards.
 
@@ -76,6 +85,7 @@ def command(
             names,
             patience=Patience(release_after, mend_within),
             culprits=culprits,
+            usage_days=usage_days,
             network_labels=network_labels,
             defragment=defragment,
         ).run(),

@@ -12,6 +12,7 @@ from drover.objects.schema import suggestion
 from drover.sdk import AsyncClient, CardInfo, NodeInfo, UsageInfo
 from drover.sdk.nodes import Holder
 from drover.sdk.room import Room, total_room
+from drover.sdk.words import places
 
 _CARD_HEADER = ("NODE", "CARD", "MODEL", "MEMORY", "HEALTH", "ID", "HELD BY", "BUSY", "MEMORY USED")
 
@@ -111,6 +112,13 @@ async def job(
     else:
         header = ("NAMESPACE", "NAME", "KIND", "STATE", "AGE", "ASKED", "HELD", "BUSY", "MEMORY USED", "CARDS")
         print_table(header[first:], (_job_row(each)[first:] for each in usage))
+    for each in () if output else usage:
+        if idle := {(held.node, held.card.index): held.card.idle_since for held in each.held if held.card.idle_since}:
+            who = f"{each.namespace}/{each.name}" if all_namespaces else each.name
+            flag = (
+                f"{who} holds {_counted(len(idle), 'idle card')}, for up to {span(min(idle.values()))}: {places(idle)}"
+            )
+            note(click.style(flag, fg="yellow"))
 
 
 async def _named(client: AsyncClient, usage: list[UsageInfo], name: str) -> list[UsageInfo]:
@@ -142,11 +150,7 @@ def _room_row(room: Room) -> tuple[object, ...]:
 
 def _job_row(job: UsageInfo) -> tuple[object, ...]:
     cards = [each.card for each in job.held]
-    by_node: dict[str, list[str]] = {}
-    for each in sorted(job.held, key=lambda each: (each.node, each.card.index)):
-        by_node.setdefault(each.node, []).append(str(each.card.index))
-    places = [f"{node}:{','.join(indices)}" for node, indices in by_node.items()]
-    where = " ".join(places) if len(places) <= 4 else f"on {len(places)} nodes"
+    where = places((each.node, each.card.index) for each in job.held)
     facts = (job.namespace, job.name, job.kind, state(job.state), span(job.created_at))
     return (*facts, job.cards, len(cards), _busy(cards), _memory_used(cards), where)
 
@@ -184,7 +188,8 @@ def _health(card: CardInfo) -> str:
 
 
 def _busy(cards: Sequence[CardInfo]) -> str:
-    return f"{sum(card.use.compute_percent for card in cards) // len(cards)}%" if cards else ""
+    measured = [card.use.compute_percent for card in cards if not card.unmeasured]
+    return f"{sum(measured) // len(measured)}%" if measured else ""
 
 
 def _memory_used(cards: Sequence[CardInfo]) -> str:

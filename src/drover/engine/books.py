@@ -37,6 +37,12 @@ class Books:
     def queue_of(self, namespace: str, terms: Terms) -> str:
         return terms.queue or self._usual_queues.get(namespace, DEFAULT)
 
+    def payer_of(self, pod: Pod, group: Group | None) -> Payer:
+        if ticket := pod.ticket:
+            return Payer(ticket.queue, pod.namespace, ticket.submitter, not ticket.preemptable)
+        terms = group.terms.over(pod.terms) if group else pod.terms
+        return Payer(self.queue_of(pod.namespace, terms), pod.namespace, terms.submitter, protected=True)
+
     def set_usual_queue(self, namespace: str, queue: str) -> bool:
         """Returns whether that changed anything."""
         changed = self._usual_queues.pop(namespace, "") != queue
@@ -102,13 +108,9 @@ class Books:
                 self._undated.add(uid)
 
     def _charge(self, pod: Pod, group: Group | None) -> Charge | None:
-        if ticket := pod.ticket:
-            payer = Payer(ticket.queue, pod.namespace, ticket.submitter, not ticket.preemptable)
-        elif pod.ours or pod.shape.demands:
-            terms = group.terms.over(pod.terms) if group else pod.terms
-            payer = Payer(self.queue_of(pod.namespace, terms), pod.namespace, terms.submitter, protected=True)
-        else:
+        if not (pod.ticket or pod.ours or pod.shape.demands):
             return None
+        payer = self.payer_of(pod, group)
         return Charge(payer, self.tariff.of(pod), max(pod.start, pod.created), lone=not pod.group)
 
     def _count_lone(self, charge: Charge, sign: int) -> None:

@@ -39,6 +39,13 @@ class History:
     def end(self, payer: Payer, weight: int) -> None:
         self._undated.append((payer, -weight, None))
 
+    def restore(self, spender: Spender, spent: float, begin: float, end: float, now: float) -> None:
+        """What ended under an earlier leader: weight times seconds, taken to be spread evenly over that stretch."""
+        faded = spent / max(1.0, end - begin) * _MEAN_LIFE * (_left_after(now - end) - _left_after(now - begin))
+        for each in (spender[:2], spender):
+            tally = self._tallies.setdefault(each, _Tally())
+            tally.spent, tally.at = tally.spent_by(now) + faded, now
+
     def recent(self, spender: Spender, now: float) -> float:
         self.settle(now)
         tally = self._tallies.get(spender)

@@ -7,8 +7,9 @@ from drover.objects import crd
 from drover.objects.meta import Json
 from drover.objects.nodecards import Inventory
 from drover.objects.queries import QuerySpec, QueryStatus
-from drover.objects.resources import NODE_CARDS, QUERIES
+from drover.objects.resources import NODE_CARDS, QUERIES, USAGES
 from drover.objects.schema import schema_of
+from drover.objects.usage import Record
 
 _HEADER = "# Made by `make crds` from the types in src/drover. Change those, not this file.\n"
 
@@ -23,7 +24,7 @@ def render() -> dict[str, str]:
     return {
         f"{each['metadata']['name']}.yaml": _HEADER
         + yaml.dump(each, Dumper=_Dumper, sort_keys=False, default_flow_style=None, width=120)
-        for each in (_node_cards(), _queries(), *(kind.definition() for kind in KINDS))
+        for each in (_node_cards(), _queries(), _usages(), *(kind.definition() for kind in KINDS))
     }
 
 
@@ -43,3 +44,10 @@ def _queries() -> Json:
     description = "A question to Drover's scheduler, which answers in its status and deletes it within a minute."
     fields = {"spec": schema_of(QuerySpec), "status": schema_of(QueryStatus)}
     return crd.definition(QUERIES, [crd.version(QUERIES.version, description, fields, columns, {"status": {}})])
+
+
+def _usages() -> Json:
+    columns = (crd.column("Of", ".status.namespace"), crd.column("Through", ".status.through"))
+    description = "One namespace's card-hours and waits on one day, as Drover's scheduler counted them."
+    version = crd.version(USAGES.version, description, {"status": schema_of(Record)}, columns, {})
+    return crd.definition(USAGES, [version])

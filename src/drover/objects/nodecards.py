@@ -3,6 +3,7 @@
 Every user may read it, so it names pods only by UID.
 """
 
+from datetime import datetime, timedelta
 from typing import Annotated
 
 import msgspec
@@ -13,10 +14,29 @@ from drover.model.faults import Fault
 from drover.model.topology import Topology
 from drover.objects.meta import Meta, Wire
 
+MEASURED_EVERY = timedelta(minutes=2)
+_LATENESS = timedelta(minutes=1)
+
 
 class Activity(Wire):
     compute_percent: int = 0
     memory_mib: int = 0
+
+
+class Measured(Wire):
+    """An agent that dies leaves its last word behind, so that is believed only while it is renewed."""
+
+    at: datetime
+    unread: Annotated[list[str], msgspec.Meta(description="The cards whose driver does not tell their use.")] = field(
+        default_factory=list
+    )
+    idle_since: Annotated[
+        dict[str, datetime], msgspec.Meta(description="By ID, the cards that have long been held but idle.")
+    ] = field(default_factory=dict)
+
+    @property
+    def good_until(self) -> datetime:
+        return self.at + MEASURED_EVERY + _LATENESS
 
 
 class Inventory(Wire):
@@ -38,6 +58,7 @@ class Inventory(Wire):
         dict[str, Activity],
         msgspec.Meta(description="By card ID, roughly what it is doing. An idle card is left out."),
     ] = field(default_factory=dict)
+    measured: Measured | None = None  # Only while a card is held.
     notes: Annotated[list[str], msgspec.Meta(description="What the agent leaves to others, and why.")] = field(
         default_factory=list
     )

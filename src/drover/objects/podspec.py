@@ -131,8 +131,17 @@ class Condition(_Part):
     last_transition_time: datetime | None = None
 
 
+class Ended(_Part):
+    finished_at: datetime | None = None
+
+
+class ContainerState(_Part):
+    terminated: Ended | None = None
+
+
 class ContainerStatus(_Part):
     name: str = ""
+    state: ContainerState | None = None
     resources: Requirements | None = None
     allocated_resources: dict[str, Quantity] | None = None
 
@@ -143,6 +152,9 @@ class PodStatus(_Part):
     conditions: tuple[Condition, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
+    # No fields of Kubernetes': `trim_pod` works them out from what it drops. In seconds since 1970, or 0.
+    bound_at: float = 0
+    ended_at: float = 0
 
 
 class PodObject(_Part):

@@ -47,5 +47,6 @@ NODE_CARDS = Resource("drover.dev", "v1", "nodecards", "NodeCards", namespaced=F
 PLUGIN_GROUPS = Resource("scheduling.x-k8s.io", "v1alpha1", "podgroups", "PodGroup")
 QUEUES = Resource("scheduling.volcano.sh", "v1beta1", "queues", "Queue", namespaced=False)
 QUERIES = Resource("drover.dev", "v1", "queries", "Query")
+USAGES = Resource("drover.dev", "v1", "usages", "Usage")
 PRIORITY_CLASSES = Resource("scheduling.k8s.io", "v1", "priorityclasses", "PriorityClass", namespaced=False)
 BUDGETS = Resource("policy", "v1", "poddisruptionbudgets", "PodDisruptionBudget")

@@ -133,6 +133,8 @@ def _schema(form: inspect.Type) -> Json:
             return {"type": "string"}
         case inspect.BoolType():
             return {"type": "boolean"}
+        case inspect.DateType():
+            return {"type": "string", "format": "date"}
         case inspect.DateTimeType():
             return {"type": "string", "format": "date-time"}
     raise TypeError(f"no schema for {form}")

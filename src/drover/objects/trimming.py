@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from msgspec import json
 
 from drover.model.nodes import Toleration
-from drover.objects.podspec import ContainerStatus, PodContainer, PodObject
+from drover.objects.podspec import ContainerStatus, PodContainer, PodObject, PodStatus
 
 _Part = TypeVar("_Part")
 
@@ -22,11 +22,23 @@ def trim_pod(pod: PodObject) -> PodObject:
     spec.init_containers = _shared(spec.init_containers, PodContainer)
     spec.tolerations = _shared(spec.tolerations, Toleration)
     spec.volumes = tuple(volume for volume in spec.volumes if volume.persistent_volume_claim or volume.ephemeral)
+    if spec.node_name:
+        _keep_moments(status)
     status.container_statuses = _shared(status.container_statuses, ContainerStatus)
     status.init_container_statuses = _shared(status.init_container_statuses, ContainerStatus)
     wanted = "DisruptionTarget" if spec.node_name else "PodScheduled"
     status.conditions = tuple(condition for condition in status.conditions if condition.type == wanted)
     return pod
+
+
+def _keep_moments(status: PodStatus) -> None:
+    for condition in status.conditions:
+        if condition.type == "PodScheduled" and condition.status == "True" and condition.last_transition_time:
+            status.bound_at = condition.last_transition_time.timestamp()
+    for container in status.init_container_statuses + status.container_statuses:
+        if container.state and (ended := container.state.terminated) and ended.finished_at:
+            status.ended_at = max(status.ended_at, ended.finished_at.timestamp())
+        container.state = None
 
 
 def _shared(parts: tuple[_Part, ...], kind: type[_Part]) -> tuple[_Part, ...]:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Collection
-from typing import Any
+from typing import Any, Protocol
 
 from drover.engine.cluster import Cluster
 from drover.errors import DroverError, Misconfigured
@@ -11,7 +11,7 @@ from drover.kube.client import Client
 from drover.kube.errors import NotServed
 from drover.model.gangs import GangKey
 from drover.objects.gang_markers import PluginGroupObject
-from drover.objects.meta import HasMeta, Named
+from drover.objects.meta import HasMeta, Meta, Named
 from drover.objects.nodecards import NodeCards
 from drover.objects.nodes import NodeObject, read_node
 from drover.objects.podgroups import PodGroupObject, read_group
@@ -36,30 +36,42 @@ Notify = Callable[[GangKey | None], None]
 """Asks for a cycle, and names the gang whose pods or PodGroup changed, if any did."""
 
 
+class Listener(Protocol):
+    """Hears of a change once the Cluster has it."""
+
+    def on_pod(self, old: PodObject | None, new: PodObject | None) -> None: ...
+
+    def on_cards(self, node: str, cards: NodeCards | None) -> None: ...
+
+    def on_namespace(self, old: Meta | None, new: Meta | None) -> None: ...
+
+
 class Feed:
     def __init__(self, client: Client, cluster: Cluster, names: Collection[str], notify: Notify) -> None:
         self._cluster = cluster
         self._names = names
         self._notify = notify
+        self.listener: Listener | None = None
         # Finished pods are watched too: a member that has succeeded counts towards its gang.
         self.pods = Cache(client, PODS, into=PodObject, on_change=self._on_pod, keep=trim_pod)
         self.groups = Cache(client, POD_GROUPS, into=PodGroupObject, on_change=self._on_group)
         self.plugin_groups = Cache(client, PLUGIN_GROUPS, into=PluginGroupObject, on_change=self._on_group)
         self._nodes = Cache(client, NODES, into=NodeObject, on_change=self._on_node)
         self.storage = StorageFeed(client, cluster, lambda: notify(None), self._read_pod_again, self._read_node_again)
-        self._cards = Cache(client, NODE_CARDS, into=NodeCards, on_change=self._on_cards)
+        self.cards = Cache(client, NODE_CARDS, into=NodeCards, on_change=self._on_cards)
+        self.namespaces = Cache(client, NAMESPACES, into=Named, on_change=self._on_namespace)
         self._hypernodes = HyperNodes(client, cluster, lambda: notify(None))
         self._workloads = Workloads(client, self._on_workload)
         self._caches: list[Cache[Any]] = [
             self.pods,
             self.groups,
-            self._cards,
+            self.cards,
             self._nodes,
-            Cache(client, NAMESPACES, into=Named, on_change=self._on_namespace),
+            self.namespaces,
         ]
 
     async def check_installed(self) -> None:
-        for resource, cache in ((POD_GROUPS, self.groups), (NODE_CARDS, self._cards)):
+        for resource, cache in ((POD_GROUPS, self.groups), (NODE_CARDS, self.cards)):
             try:
                 await cache.refresh()
             except NotServed:
@@ -90,6 +102,8 @@ class Feed:
             self._cluster.remove_pod(known.uid)
         for version in filter(None, (known, pod)):
             self._notify(version.gang if version.group or version.waits else None)
+        if self.listener:
+            self.listener.on_pod(old, new)
 
     def _read_pod_again(self, namespace: str, name: str) -> None:
         if pod := self.pods.get(name, namespace):
@@ -123,6 +137,8 @@ class Feed:
             self._cluster.put_cards(new.metadata.name, status.cards, status.holders, status.shares, status.topologies)
         elif old:
             self._cluster.put_cards(old.metadata.name, (), {})
+        if self.listener and (known := new or old):
+            self.listener.on_cards(known.metadata.name, new)
         self._notify(None)
 
     def _on_node(self, old: NodeObject | None, new: NodeObject | None) -> None:
@@ -136,4 +152,6 @@ class Feed:
         if known := new or old:
             labels, annotations = (new.metadata.labels, new.metadata.annotations) if new else ({}, {})
             self._cluster.put_namespace(known.metadata.name, labels, annotations.get(QUEUE_ANNOTATION, "").strip())
+        if self.listener:
+            self.listener.on_namespace(old.metadata if old else None, new.metadata if new else None)
         self._notify(None)

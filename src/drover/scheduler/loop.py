@@ -13,6 +13,7 @@ from drover.kube.events import WRITES_PER_SECOND, Recorder
 from drover.kube.vitals import persist
 from drover.logs import Logger
 from drover.model.gangs import GangKey
+from drover.scheduler.accountant import Accountant
 from drover.scheduler.binder import Binder
 from drover.scheduler.culprits import Culprits
 from drover.scheduler.evictor import Evictor
@@ -41,6 +42,7 @@ class Scheduler:
         *,
         patience: Patience,
         culprits: Culprits,
+        usage_days: int,
         network_labels: Sequence[str] = (),
         defragment: bool = False,
     ) -> None:
@@ -57,6 +59,7 @@ class Scheduler:
         self._queries = Queries(client, cluster, frozenset(names))
         self._releaser = Releaser(self._evictor, cluster, feed, events, self._notify, patience)
         self._culprits = culprits
+        self._accountant = Accountant(client, cluster, feed, usage_days)
         self._due = asyncio.Event()
         self._alarm: asyncio.TimerHandle | None = None
         self._changed: set[GangKey] = set()
@@ -71,7 +74,7 @@ class Scheduler:
             log.info("scheduling", nodes=int(self._cluster.nodes.present.sum()), pods=len(self._cluster.pods))
             for worker in (self._binder, self._queries):
                 tasks.create_task(worker.run())
-            for teller in (self._reporter, self._queue_reporter, self._events):
+            for teller in (self._reporter, self._queue_reporter, self._events, self._accountant):
                 tasks.create_task(persist(teller.run))
             while True:
                 await self._due.wait()

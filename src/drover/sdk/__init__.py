@@ -13,11 +13,13 @@ if TYPE_CHECKING:
     from drover.sdk.blocking import Client
     from drover.sdk.building.checks import InvalidSpec
     from drover.sdk.building.spec import JobSpec, RoleSpec
+    from drover.sdk.card_hours import CardHours, CardHoursRow
     from drover.sdk.client import AsyncClient
     from drover.sdk.data import DataInfo
     from drover.sdk.entering import Outcome, Place, Streams
     from drover.sdk.forwarding import Forward
     from drover.sdk.health import FaultInfo
+    from drover.sdk.idle import IdleInfo
     from drover.sdk.jobs import JobInfo
     from drover.sdk.links import Links
     from drover.sdk.logs import LogLine
@@ -41,11 +43,13 @@ _HOMES = {
     ".blocking": ("Client",),
     ".building.checks": ("InvalidSpec",),
     ".building.spec": ("JobSpec", "RoleSpec"),
+    ".card_hours": ("CardHours", "CardHoursRow"),
     ".client": ("AsyncClient",),
     ".data": ("DataInfo",),
     ".entering": ("Outcome", "Place", "Streams"),
     ".forwarding": ("Forward",),
     ".health": ("FaultInfo",),
+    ".idle": ("IdleInfo",),
     ".jobs": ("JobInfo",),
     ".links": ("Links",),
     ".logs": ("LogLine",),
@@ -65,6 +69,8 @@ _HOMES = {
 
 __all__ = [
     "AsyncClient",
+    "CardHours",
+    "CardHoursRow",
     "CardInfo",
     "Client",
     "DataInfo",
@@ -74,6 +80,7 @@ __all__ = [
     "Forecast",
     "Forward",
     "Identity",
+    "IdleInfo",
     "InvalidSpec",
     "JobInfo",
     "JobSpec",

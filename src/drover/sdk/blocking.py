@@ -101,6 +101,8 @@ class Client:
     tensorboard_url = _waited(AsyncClient.tensorboard_url)
     jupyter = _entered(AsyncClient.jupyter)
     usage = _waited(AsyncClient.usage)
+    card_hours = _waited(AsyncClient.card_hours)
+    idle = _waited(AsyncClient.idle)
     data = _waited(AsyncClient.data)
     whoami = _waited(AsyncClient.whoami)
     names = _waited(AsyncClient.names)

@@ -22,6 +22,7 @@ from drover.sdk.listing import Filters, Sieve
 from drover.sdk.namespaces import Identity, identify, usual_queues
 from drover.sdk.queue_client import QueueMethods
 from drover.sdk.timeline import EventInfo, read_events
+from drover.sdk.usage_client import UsageMethods
 from drover.sdk.watching import JobWatch
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ JobName = str | JobInfo
 """`NAME` or `KIND/NAME` in the client's namespace, or a job that the client returned."""
 
 
-class AsyncClient(QueueMethods):
+class AsyncClient(QueueMethods, UsageMethods):
     """Acts with the rights of the kubeconfig's user. Use it in `async with`, or close it."""
 
     def __init__(

@@ -3,6 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 from typing import TypeVar
 
 from msgspec import field
@@ -47,6 +48,8 @@ class CardInfo(Wire, kw_only=True):
     health: str  # Healthy; Degraded, but still given out; or Faulty, which a cordoned card is too.
     fault: str | None = None  # Why it is out of service.
     warning: str | None = None  # Why it is degraded.
+    idle_since: datetime | None = None  # Set once it has been held but idle for long enough to be flagged.
+    unmeasured: bool = False  # Its driver does not tell its use, or its agent has gone quiet. `use` then means nothing.
 
 
 class NodeInfo(Wire, kw_only=True):
@@ -129,7 +132,19 @@ def describe_card(card: Card, inventory: Inventory, holders: Sequence[Holder]) -
         health="Faulty" if card.fault is not None else "Degraded" if warning else "Healthy",
         fault=card.fault,
         warning=warning,
+        idle_since=idle_since(card, inventory),
+        unmeasured=_is_unmeasured(card, inventory),
     )
+
+
+def idle_since(card: Card, inventory: Inventory) -> datetime | None:
+    measured = inventory.measured
+    return measured.idle_since.get(card.id) if measured and not _is_unmeasured(card, inventory) else None
+
+
+def _is_unmeasured(card: Card, inventory: Inventory) -> bool:
+    measured = inventory.measured
+    return measured is not None and (card.id in measured.unread or measured.good_until < datetime.now(UTC))
 
 
 async def _if_allowed(client: Client, resource: Resource, selection: Selection, into: type[T]) -> list[T] | None:
