@@ -2,7 +2,6 @@
 
 import csv
 import json
-import os
 import signal
 import uuid
 from datetime import datetime
@@ -10,7 +9,7 @@ from datetime import datetime
 import pytest
 
 import drover
-from tests.cluster.cards import SYSTEM, process_of
+from tests.cluster.cards import SYSTEM
 from tests.harness.cluster import HOST_IMAGE
 from tests.harness.manifests import IDLE, container, deployment, pod
 from tests.harness.users import user_kubeconfig
@@ -73,13 +72,13 @@ def test_card_hours_are_right_and_outlive_the_scheduler_the_pods_and_the_namespa
         # The job ends while nobody counts, and the scheduler never has the chance to write.
         (name,) = (each.pod for each in client.get("dozing").replicas)
         leader = cluster.get("Lease", "drover-scheduler", SYSTEM)["spec"]["holderIdentity"]
-        (scheduler,) = (process_of(each) for each in cluster.list("Pod", SYSTEM) if each["metadata"]["uid"] == leader)
-        os.kill(scheduler, signal.SIGSTOP)
+        (scheduler,) = (each for each in cluster.list("Pod", SYSTEM) if each["metadata"]["uid"] == leader)
+        cluster.signal(scheduler, signal.SIGSTOP)
         try:
             cluster.kubectl("exec", "-n", doomed, name, "--", "sh", "-c", "kill -USR1 1", check=False)
             expected = 2 * seconds_held(cluster.pod_in_phase(name, doomed, "Succeeded"))
         finally:
-            os.kill(scheduler, signal.SIGKILL)
+            cluster.signal(scheduler, signal.SIGKILL)
         until(lambda: round(by_user()[USER].held_hours * 3600) == expected, what=f"{expected} card-seconds")
         rows = by_user()
         assert (rows[USER].starts, rows[USER].used_hours) == (1, 0)
