@@ -1,5 +1,6 @@
 """A local cluster as its user drives it: through `drover`, `kubectl` and Kubernetes' own Python client."""
 
+import contextlib
 import json
 import os
 import shlex
@@ -8,6 +9,7 @@ import sys
 from functools import cached_property
 from pathlib import Path
 
+from tests.harness import processes
 from tests.harness.waiting import until
 
 DROVER = str(Path(sys.executable).with_name("drover"))
@@ -96,6 +98,43 @@ class Cluster:
             return pod
 
         return until(reached, timeout=timeout, what=f"pod {name} to be {' or '.join(phases)}")
+
+    def node(self, action, name):
+        """`action` is stop, start, reboot, cut or join."""
+        self.drover("cluster", "node", action, name)
+
+    def node_is(self, name, *, ready, timeout=120):
+        """Wait until Kubernetes holds the node to be Ready and untainted, or not Ready."""
+
+        def reached():
+            node = self.get("Node", name)
+            condition = next(each for each in node["status"]["conditions"] if each["type"] == "Ready")
+            assert (condition["status"] == "True") == ready, condition
+            taints = {taint["key"] for taint in node["spec"].get("taints", [])}
+            assert not ready or not taints & {"node.kubernetes.io/unreachable", "node.kubernetes.io/not-ready"}
+            return node
+
+        return until(reached, timeout=timeout, what=f"{name} to be {'Ready' if ready else 'not Ready'}")
+
+    @contextlib.contextmanager
+    def node_down(self, name, how="stop"):
+        """Stop or cut the node for the block, and leave it Ready for the next test."""
+        self.node(how, name)
+        try:
+            yield
+        finally:
+            self.node({"stop": "start", "cut": "join"}[how], name)
+            self.drover("cluster", "up")  # It waits for the node's cards and for Drover's own pods.
+
+    def processes(self, pod=None):
+        """Those of this cluster alone, or of one pod, which is given as an object."""
+        return [each for each in processes.of_cluster(self.home) if not pod or each.pod_uid == pod["metadata"]["uid"]]
+
+    def signal(self, pod, number):
+        """Signal the processes of a pod from outside, as the kernel might, and return them."""
+        found = [each for each in self.processes(pod) if each.signal(number)]
+        assert found, f"pod {pod['metadata']['name']} has no process"
+        return found
 
     def _resource(self, kind):
         """`vcjob` stands for Volcano's Job, as it does for kubectl."""

@@ -13,6 +13,7 @@ from drover.errors import Misconfigured
 if TYPE_CHECKING:
     from drover.local.home import Home
     from drover.local.manage import Status
+    from drover.local.power import Action
 
 
 @click.group("cluster")
@@ -175,6 +176,37 @@ def fault(node: str, card: int, fault: str) -> None:
     click.echo(f"Card {card} of {node} " + ("is repaired." if fault.lower() == "clear" else f"reports {fault}."))
 
 
+@command.group("node")
+def node_group() -> None:
+    """Take a node's power or its network away, and give it back.
+
+    Kubernetes is not told. It marks the node NotReady after 20 s of silence.
+
+    \b
+    Examples:
+      drover cluster node stop node2
+      drover cluster node start node2
+    """
+
+
+def _add_switch(action: "Action", does: str, outcome: str) -> None:
+    @node_group.command(action, help=f"{does}\n\n\b\nExample:\n  drover cluster node {action} node2")
+    @click.argument("node")
+    def switch(node: str) -> None:
+        home = _home()
+        from drover.local import manage
+
+        manage.switch_node(home, node, action)
+        click.echo(f"{node} {outcome}.")
+
+
+_add_switch("stop", "Cut a node's power: all its processes die at once.", "is off")
+_add_switch("start", "Boot a node that is off.", "is on")
+_add_switch("reboot", "Cut a node's power, and boot it again.", "has booted again")
+_add_switch("cut", "Take a node off the network. Its processes keep running.", "is cut off")
+_add_switch("join", "Put a node that is cut off back on the network.", "is on the network")
+
+
 @command.group()
 def image() -> None:
     """Give the cluster images, with no registry.
@@ -230,13 +262,14 @@ def _report(progress: str) -> None:
 
 
 def _describe(found: "Status") -> str:
+    notes = {name: f", {state.lower()}" for name, state in found.node_states.items() if state != "On"}
     facts = {
         "State": found.state,
         "Folder": found.home,
         "Version": found.kubernetes and f"Kubernetes {found.kubernetes}",
         "Server": found.server,
         "Network": found.nodes and ("offline" if found.offline else "online"),
-        "Nodes": ", ".join(f"{name} ({hardware})" for name, hardware in found.nodes.items()),
+        "Nodes": ", ".join(f"{name} ({hardware}{notes.get(name, '')})" for name, hardware in found.nodes.items()),
         "Images": ", ".join(found.images),
     }
     lines = [f"{name + ':':9}{value}" for name, value in facts.items() if value]

@@ -9,7 +9,8 @@ from typing import Literal
 
 import msgspec
 
-from drover.errors import DroverError, Unreachable
+from drover.errors import Conflict, DroverError, Unreachable
+from drover.local import power
 from drover.local.home import Home
 from drover.local.process import ProgramStatus
 
@@ -18,17 +19,20 @@ _ANSWER_SECONDS = 180
 
 
 class Request(msgspec.Struct, frozen=True):
-    action: Literal["status", "restart", "refresh-images"]
+    action: Literal["status", "restart", "refresh-images", power.Action]
     program: str = ""
+    node: str = ""
 
 
-class _Answer(msgspec.Struct, frozen=True):
+class Answer(msgspec.Struct, frozen=True):
     programs: list[ProgramStatus] = []
+    nodes: dict[str, power.State] = {}
     error: str = ""
     hint: str = ""
+    conflict: bool = False
 
 
-def ask(home: Home, request: Request) -> list[ProgramStatus]:
+def ask(home: Home, request: Request) -> Answer:
     # A socket's path holds 107 bytes, so go by way of the open folder.
     folder = os.open(home.run, os.O_PATH)
     try:
@@ -36,7 +40,7 @@ def ask(home: Home, request: Request) -> list[ProgramStatus]:
             line.settimeout(_ANSWER_SECONDS)
             line.connect(f"/proc/self/fd/{folder}/{_SOCKET}")
             line.sendall(msgspec.json.encode(request) + b"\n")
-            answer = msgspec.json.decode(line.makefile("rb").readline(), type=_Answer)
+            answer = msgspec.json.decode(line.makefile("rb").readline(), type=Answer)
     except (OSError, msgspec.DecodeError):
         raise Unreachable(
             "The cluster's supervisor does not answer. It may be starting or stopping.",
@@ -45,19 +49,19 @@ def ask(home: Home, request: Request) -> list[ProgramStatus]:
     finally:
         os.close(folder)
     if answer.error:
-        raise DroverError(answer.error, answer.hint)
-    return answer.programs
+        raise (Conflict if answer.conflict else DroverError)(answer.error, answer.hint)
+    return answer
 
 
-async def serve(home: Home, handle: Callable[[Request], Awaitable[list[ProgramStatus]]]) -> None:
+async def serve(home: Home, handle: Callable[[Request], Awaitable[Answer]]) -> None:
     """Call it with the cluster's folder as the working one."""
 
     async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with contextlib.closing(writer):
             try:
-                reply = _Answer(await handle(msgspec.json.decode(await reader.readline(), type=Request)))
+                reply = await handle(msgspec.json.decode(await reader.readline(), type=Request))
             except DroverError as error:
-                reply = _Answer(error=error.message, hint=error.hint)
+                reply = Answer(error=error.message, hint=error.hint, conflict=isinstance(error, Conflict))
             writer.write(msgspec.json.encode(reply) + b"\n")
 
     async with await asyncio.start_unix_server(answer, f"{home.run.name}/{_SOCKET}") as server:

@@ -86,6 +86,9 @@ def controller_manager(probes: Probes) -> Program:
         "--cluster-signing-cert-file=pki/ca.crt",
         "--cluster-signing-key-file=pki/ca.key",
         "--flex-volume-plugin-dir=run/flex-volumes",
+        # Kubernetes waits 50 s, which is long for someone who has just stopped a node to see what happens.
+        "--node-monitor-grace-period=20s",
+        "--node-monitor-period=2s",
     ]
     return _component("kube-controller-manager", flags, probes, "10257/healthz")
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import msgspec
 
-from drover.errors import InvalidInput, NotFound, Unreachable
-from drover.local import archives, control, hardware, host_image, prefixes, sandbox
+from drover.errors import Conflict, InvalidInput, NotFound, Unreachable
+from drover.local import archives, control, hardware, host_image, power, prefixes, sandbox
 from drover.local.home import Home
 from drover.local.images import Images, canonical
-from drover.local.plan import node_name
+from drover.local.plan import Plan, node_name
 from drover.local.process import ProgramStatus
 
 Report = Callable[[str], None]
@@ -27,6 +27,7 @@ class Status(msgspec.Struct, frozen=True):
     images: list[str] = []
     programs: list[ProgramStatus] = []
     kubernetes: str | None = None
+    node_states: dict[str, power.State] = {}
 
 
 def down(home: Home, *, purge: bool, report: Report) -> bool:
@@ -45,6 +46,7 @@ def status(home: Home) -> Status:
     if (settings := home.settings()) is None:
         return Status("Absent", str(home.path))
     running = home.first_process() is not None
+    answer = control.ask(home, control.Request("status")) if running else control.Answer()
     return Status(
         state="Running" if running else "Stopped" if home.kubeconfig.exists() else "Absent",
         home=str(home.path),
@@ -52,8 +54,9 @@ def status(home: Home) -> Status:
         offline=settings.offline,
         nodes={node_name(number): node for number, node in enumerate(settings.nodes, start=1)},
         images=sorted(Images(home.images).served().keys() - {host_image.SANDBOX}),
-        programs=control.ask(home, control.Request("status")) if running else [],
         kubernetes=home.kubernetes(settings) or None,
+        programs=answer.programs,
+        node_states=answer.nodes,
     )
 
 
@@ -66,16 +69,25 @@ def environment(home: Home) -> dict[str, str]:
 def restart(home: Home, program: str) -> None:
     """Return when it serves again."""
     _require_running(home)
-    _require_among(program, [known.name for known in control.ask(home, control.Request("status"))])
+    _require_among(program, [known.name for known in control.ask(home, control.Request("status")).programs])
     control.ask(home, control.Request("restart", program))
+
+
+def switch_node(home: Home, node: str, action: power.Action) -> None:
+    """Return when its processes have ended, or its programs serve."""
+    _require_running(home)
+    _hardware_of(home, node)
+    if not status(home).node_states:
+        raise Conflict(
+            "This cluster cannot switch its nodes: it is still starting, or an earlier release started it.",
+            "To upgrade: drover cluster down, then up",
+        )
+    control.ask(home, control.Request(action, node=node))
 
 
 def set_fault(home: Home, node: str, card: int, fault: str) -> None:
     _require_running(home)
-    nodes = status(home).nodes
-    if node not in nodes:
-        raise NotFound(f"The cluster has no node {node[:100]!r}.", f"It has: {', '.join(nodes)}.")
-    hardware.set_fault(hardware.parse_node(nodes[node]), node, home.hardware / node, card, fault)
+    hardware.set_fault(_hardware_of(home, node), node, home.hardware / node, card, fault)
 
 
 def logs(home: Home, program: str, *, follow: bool) -> Iterator[bytes]:
@@ -125,6 +137,13 @@ def _require_running(home: Home) -> None:
     _require_cluster(home)
     if not home.first_process():
         raise Unreachable(f"The cluster in {home.path} is stopped.", "Start it with: drover cluster up")
+
+
+def _hardware_of(home: Home, node: str) -> hardware.NodeSpec:
+    nodes = {each.name: each.hardware for each in Plan.load(home).nodes}
+    if node not in nodes:
+        raise NotFound(f"The cluster has no node {node[:100]!r}.", f"It has: {', '.join(nodes)}.")
+    return hardware.parse_node(nodes[node])
 
 
 def _require_among(program: str, known: list[str]) -> None:

@@ -22,3 +22,7 @@ class Namespaces:
 
     async def run(self, function: Callable[[*_Arguments], _Result], *arguments: *_Arguments) -> _Result:
         return await asyncio.wrap_future(self._thread.submit(function, *arguments))
+
+    def close(self) -> None:
+        """Let the thread end. The namespaces go with the last process in them."""
+        self._thread.shutdown(wait=False)

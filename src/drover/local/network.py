@@ -37,7 +37,7 @@ def pod_range(number: int) -> str:
 
 def create_bridge() -> None:
     with IPRoute() as links:
-        links.link("add", ifname="bridge", kind="bridge")
+        links.link("add", ifname="bridge", kind="bridge", address=_hardware_address(0))
         _configure(links, "bridge", GATEWAY)
 
 
@@ -47,11 +47,29 @@ def attach_node(number: int, thread: threading.Thread) -> None:
     namespace = os.open(f"/proc/self/task/{thread.native_id}/ns/net", os.O_RDONLY)
     try:
         with IPRoute() as links:
-            links.link("add", ifname=name, kind="veth", peer={"ifname": "eth0", "net_ns_fd": namespace})
+            peer = {"ifname": "eth0", "net_ns_fd": namespace, "address": _hardware_address(number)}
+            links.link("add", ifname=name, kind="veth", peer=peer)
             links.link("set", index=_index(links, name), master=_index(links, "bridge"), state="up")
-            links.route("add", dst=pod_range(number), gateway=node_address(number))
+            links.route("replace", dst=pod_range(number), gateway=node_address(number))
     finally:
         os.close(namespace)
+
+
+def detach_node(number: int) -> None:
+    with IPRoute() as links:
+        for index in links.link_lookup(ifname=f"node{number}"):
+            links.link("del", index=index)
+
+
+def cut_node(number: int) -> None:
+    """The node's link stays up, so its packets vanish as they do behind a dead switch."""
+    with IPRoute() as links:
+        links.link("set", index=_index(links, f"node{number}"), master=0)
+
+
+def join_node(number: int) -> None:
+    with IPRoute() as links:
+        links.link("set", index=_index(links, f"node{number}"), master=_index(links, "bridge"))
 
 
 def configure_node(number: int) -> None:
@@ -94,6 +112,11 @@ def _configure(links: IPRoute, name: str, address: str) -> None:
     (settings / "icmp_ratemask").write_text("0")
     for interface in ("all", name):
         (settings / "conf" / interface / "send_redirects").write_text("0")
+
+
+def _hardware_address(number: int) -> str:
+    """The same at every boot, since neighbours remember it. A bridge without its own would borrow a node's."""
+    return f"02:00:0a:d5:00:{number:02x}"
 
 
 def _index(links: IPRoute, name: str) -> int:

@@ -1,5 +1,6 @@
 """One node: its namespaces, and the containerd, kubelet and kube-proxy that run in them."""
 
+import asyncio
 import functools
 import os
 import socket
@@ -7,7 +8,7 @@ import subprocess
 import threading
 from pathlib import Path
 
-from drover.local import linux, network, node_root, node_settings
+from drover.local import linux, network, node_root, node_settings, power
 from drover.local.certificates import Authority
 from drover.local.home import Home
 from drover.local.namespaces import Namespaces
@@ -18,12 +19,16 @@ from drover.local.process import Program
 
 
 class Node:
+    """One boot of a node. The next has new namespaces, and keeps only the files."""
+
     def __init__(self, home: Home, plan: Plan, node: NodePlan) -> None:
         self._home = home
         self._plan = plan
         self._node = node
         self._address = network.node_address(node.number)
+        self._mounts = ""
         self.namespaces = Namespaces(node.name)
+        self.state: power.State = "On"
 
     async def create(self, outer: Namespaces, authority: Authority, snapshotter: str) -> None:
         node = self._node
@@ -32,6 +37,22 @@ class Node:
         await outer.run(network.attach_node, node.number, thread)
         await self.namespaces.run(network.configure_node, node.number)
         await self.namespaces.run(node_root.enter, self._home, self._plan, node)
+
+    async def lose_power(self, outer: Namespaces) -> None:
+        # The cable goes first, or the kernel would close the dead processes' connections for them.
+        await outer.run(network.detach_node, self._node.number)
+        await self.namespaces.run(int)  # a program may be starting there
+        await asyncio.to_thread(power.end_processes, self._mounts)
+        self.namespaces.close()
+        self.state = "Off"
+
+    async def cut(self, outer: Namespaces) -> None:
+        await outer.run(network.cut_node, self._node.number)
+        self.state = "Cut"
+
+    async def join(self, outer: Namespaces) -> None:
+        await outer.run(network.join_node, self._node.number)
+        self.state = "On"
 
     def containerd(self) -> Program:
         command = ["containerd", f"--config={SETTINGS}/containerd.toml"]
@@ -62,6 +83,7 @@ class Node:
     def _leave(self) -> threading.Thread:
         linux.unshare(linux.NETWORK | linux.MOUNTS | linux.HOSTNAME | linux.IPC)
         socket.sethostname(self._node.name)
+        self._mounts = str(Path("/proc/thread-self/ns/mnt").readlink())
         return threading.current_thread()
 
     def _ctr(self, *arguments: str) -> str:

@@ -6,7 +6,7 @@ import shutil
 import uuid
 from pathlib import Path
 
-from drover.local import host_image, linux, network, node_size
+from drover.local import host_image, linux, network, node_size, power
 from drover.local.home import Home
 from drover.local.images import Images
 from drover.local.plan import NodePlan, Plan
@@ -43,7 +43,7 @@ def enter(home: Home, plan: Plan, node: NodePlan) -> None:
         bind = linux.bind if target in node.writable else linux.bind_read_only
         bind(Path(source), _inside(root, target))
 
-    stand_ins = {"/proc/sys/kernel/random/boot_id": {"": f"{plan.boot_id}\n"}}
+    stand_ins = {"/proc/sys/kernel/random/boot_id": {"": f"{power.new_boot_id(plan.boot_id)}\n"}}
     if node.cpus and node.memory_gib:
         stand_ins |= node_size.stand_ins(node.cpus, node.memory_gib)
     for target, files in stand_ins.items():

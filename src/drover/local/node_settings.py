@@ -101,6 +101,7 @@ def _kubelet(node: NodePlan) -> dict[str, Any]:
         # New cards reach the Node at the next update, which is sent only if something changed.
         "nodeStatusUpdateFrequency": "1s",
         "nodeStatusReportFrequency": "5m",
+        "nodeLeaseDurationSeconds": 16,  # renewed every 4 s, well within the controller manager's patience
         "kubeAPIQPS": 200,
         "kubeAPIBurst": 400,
         "registryPullQPS": 0,

@@ -87,6 +87,12 @@ class Process:
             killer.cancel()
         await self.serving()
 
+    def note_power_loss(self) -> None:
+        """Call it once `keep_running` is cancelled and the program is dead."""
+        if child := self._child:
+            self._child = None
+            child.poll()
+
     async def status(self) -> ProgramStatus:
         serving = self._child is not None and await self._program.serves()
         return ProgramStatus(self._program.name, serving, self._exits)

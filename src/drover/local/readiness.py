@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 
 from drover.errors import DroverError, TimedOut
 from drover.kube.client import Client, Selection, decode
-from drover.local import release
+from drover.local import power, release
 from drover.objects.meta import Json, Named
 from drover.objects.nodecards import Inventory, NodeCards
 from drover.objects.resources import (
@@ -139,7 +139,7 @@ def _offers(node: Json, resources: Mapping[str, int], published: Inventory) -> b
 def _is_ready(node: Json, boot_id: str) -> bool:
     taints = {taint["key"] for taint in node["spec"].get("taints", [])}
     return (
-        node["status"]["nodeInfo"]["bootID"] == boot_id
+        power.booted_since(node["status"]["nodeInfo"]["bootID"], boot_id)
         and _holds(node, "Ready")
         and not taints & {"node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"}
     )

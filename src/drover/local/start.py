@@ -14,6 +14,7 @@ from drover.errors import Conflict, InvalidInput
 from drover.kube.client import Client
 from drover.kube.config import load_config
 from drover.local import (
+    control,
     control_plane,
     exec_helper,
     extender,
@@ -78,8 +79,16 @@ def up(
                 f"The cluster is running already, with other flags: {stored.flags}. Nothing was changed.",
                 "To change them, run `drover cluster down` and then this command again.",
             )
+        _bring_back_nodes(home, report)
         asyncio.run(_finish(home, Plan.load(home), stored, report))
         return False
+
+
+def _bring_back_nodes(home: Home, report: Report) -> None:
+    for name, state in control.ask(home, control.Request("status")).nodes.items():
+        if state != "On":
+            report(f"Bringing {name} back")
+            control.ask(home, control.Request("start" if state == "Off" else "join", node=name))
 
 
 def _start(home: Home, settings: Settings, report: Report) -> None:

@@ -5,6 +5,7 @@ import contextlib
 import os
 import shutil
 import socket
+from collections import defaultdict
 from collections.abc import Coroutine
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from drover import logs
 from drover.errors import DroverError, NotFound
 from drover.kube.client import Client, Patch, Selection
 from drover.kube.config import load_config
-from drover.local import control, control_plane, linux, network, node_root, node_size, registry, relay, volumes
+from drover.local import control, control_plane, linux, network, node_root, node_size, power, registry, relay, volumes
 from drover.local.certificates import Authority
 from drover.local.home import Home
 from drover.local.images import Images
@@ -23,7 +24,7 @@ from drover.local.namespaces import Namespaces
 from drover.local.node import Node
 from drover.local.plan import News, NodePlan, Plan
 from drover.local.probes import Probes
-from drover.local.process import Process, Program, ProgramStatus
+from drover.local.process import Process, Program
 from drover.objects.meta import Named
 from drover.objects.resources import NODES, PODS
 
@@ -82,7 +83,10 @@ class _Supervisor:
         self._probes = Probes(home.pki / "ca.crt")
         self._images = Images(home.images)
         self._processes: dict[str, Process] = {}
-        self._nodes: list[Node] = []
+        self._keepers: dict[str, asyncio.Task[None]] = {}
+        self._nodes: dict[str, Node] = {}
+        self._switches: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._snapshotter = "native"
 
     async def start_control_plane(self, host: Namespaces) -> None:
         await self._outer.run(network.create_bridge)
@@ -101,7 +105,8 @@ class _Supervisor:
 
     async def start_the_rest(self) -> None:
         await self._retire_old_nodes()
-        overlay = node_root.supports_overlay(Path(self._home.nodes.name, ".trial"))
+        if node_root.supports_overlay(Path(self._home.nodes.name, ".trial")):
+            self._snapshotter = "overlayfs"
         programs = (
             control_plane.controller_manager(self._probes),
             control_plane.scheduler(self._probes, self._plan.scheduler_flags, self._plan.kubernetes),
@@ -109,7 +114,7 @@ class _Supervisor:
         )
         await asyncio.gather(
             *(self._start(program, self._outer) for program in programs),
-            *(self._start_node(node, "overlayfs" if overlay else "native") for node in self._plan.nodes),
+            *(self._switch(node.name, "start") for node in self._plan.nodes),
         )
 
     async def _retire_old_nodes(self) -> None:
@@ -131,11 +136,32 @@ class _Supervisor:
             (self._home.nodes / name).mkdir(exist_ok=True)
             (self._home.nodes / name / "hardware").write_text(hardware)
 
-    async def _start_node(self, plan: NodePlan, snapshotter: str) -> None:
-        node = Node(self._home, self._plan, plan)
-        await node.create(self._outer, Authority.open(self._home.pki), snapshotter)
+    async def _switch(self, name: str, action: power.Action) -> None:
+        async with self._switches[name]:
+            node = self._nodes.get(name)
+            if action in ("cut", "join"):
+                power.require(name, node.state if node else "Off", "On", "Cut")
+                cabled = self._nodes[name]
+                await (cabled.cut if action == "cut" else cabled.join)(self._outer)
+                return
+            if action != "start" and node and node.state != "Off":
+                await self._stop_node(name)
+            if action != "stop" and (not node or node.state == "Off"):
+                await self._start_node(next(plan for plan in self._plan.nodes if plan.name == name))
+
+    async def _stop_node(self, name: str) -> None:
+        programs = [program for program in self._processes if program.startswith(f"{name}/")]
+        for program in programs:
+            self._keepers[program].cancel()
+        await self._nodes[name].lose_power(self._outer)
+        for program in programs:
+            self._processes[program].note_power_loss()
+        _log.info("node lost power", node=name)
+
+    async def _start_node(self, plan: NodePlan) -> None:
+        node = self._nodes[plan.name] = Node(self._home, self._plan, plan)
+        await node.create(self._outer, Authority.open(self._home.pki), self._snapshotter)
         await self._start(node.containerd(), node.namespaces)
-        self._nodes.append(node)
         await node.drop_outdated_images(self._images.served())
         await self._start(node.kubelet(self._probes), node.namespaces)
         await self._start(node.kube_proxy(self._probes), node.namespaces)
@@ -153,22 +179,38 @@ class _Supervisor:
     async def _start(self, program: Program, namespaces: Namespaces) -> None:
         process = Process(program, namespaces, self._home.log(program.name), self._plan.programs.search_path)
         self._processes[program.name] = process
-        self._keep(process.keep_running())
+        self._keepers[program.name] = self._tasks.create_task(process.keep_running())
         await process.serving()
         _log.info("program serves", program=program.name)
 
     def _keep(self, work: Coroutine[object, object, None]) -> None:
         self._tasks.create_task(work)
 
-    async def _answer(self, request: control.Request) -> list[ProgramStatus]:
+    async def _answer(self, request: control.Request) -> control.Answer:
         match request.action:
             case "status":
-                return await asyncio.gather(*(process.status() for process in self._processes.values()))
+                programs = await asyncio.gather(*(process.status() for process in self._processes.values()))
+                return control.Answer(programs, {name: node.state for name, node in self._nodes.items()})
             case "restart":
-                await self._processes[request.program].restart()
+                await self._restart(request.program)
             case "refresh-images":
-                await asyncio.gather(*(node.drop_outdated_images(self._images.served()) for node in self._nodes))
-        return []
+                await asyncio.gather(*map(self._refresh_images, self._nodes))
+            case action:
+                await self._switch(request.node, action)
+        return control.Answer()
+
+    async def _restart(self, program: str) -> None:
+        owner = program.partition("/")[0]
+        async with self._switches[owner]:
+            if node := self._nodes.get(owner):
+                power.require(owner, node.state, "On")
+            await self._processes[program].restart()
+
+    async def _refresh_images(self, name: str) -> None:
+        """A node that is off does this when it starts."""
+        async with self._switches[name]:
+            if (node := self._nodes[name]).state != "Off":
+                await node.drop_outdated_images(self._images.served())
 
     async def _look_after_folder(self) -> None:
         lock = self._home.alive.stat()
