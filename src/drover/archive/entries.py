@@ -12,6 +12,7 @@ MOST_BYTES = 8 << 30
 MOST_LEVELS = 100
 BLOCK_BYTES = 1 << 18
 _LONGEST_NAME = 2048
+_LONGEST_PART = 255  # Linux counts both in bytes.
 _KEEP_DATA_APART = "Keep data on a volume, and only code here."
 
 
@@ -48,10 +49,10 @@ def checked(entries: Iterable[Entry]) -> Iterator[Entry]:
                 raise InvalidInput(f"{entry.name[:200]!r} lies under {above[:200]!r}, which is not a folder.")
         if forms.setdefault(entry.name, entry.form) is not entry.form:
             raise InvalidInput(f"{entry.name[:200]!r} occurs twice, as two different kinds of thing.")
-        if entry.form is Form.LINK and not (0 < len(entry.target) <= _LONGEST_NAME and "\0" not in entry.target):
+        if entry.form is Form.LINK and not (0 < _size(entry.target) <= _LONGEST_NAME and "\0" not in entry.target):
             raise InvalidInput(f"{entry.name[:200]!r} is a link with no valid target.")
         check_count(max(count, len(forms)))
-        if (size := size + entry.size) > MOST_BYTES:
+        if (size := size + max(0, entry.size)) > MOST_BYTES:
             limit = f"{MOST_BYTES >> 30} GiB"
             raise InvalidInput(f"At {entry.name[:200]!r} the code passes {limit}, the limit.", _KEEP_DATA_APART)
         yield entry
@@ -66,6 +67,12 @@ def _parts(name: str) -> list[str]:
     parts = name.split("/")
     if {"", ".", ".."} & set(parts) or "\0" in name:
         raise InvalidInput(f"{name[:200]!r} would lie outside the code's folder.", "Pack it with relative names.")
-    if len(name) > _LONGEST_NAME or len(parts) > MOST_LEVELS:
-        raise InvalidInput(f"{name[:200]!r} is longer than {_LONGEST_NAME:,} characters or {MOST_LEVELS} levels.")
+    if _size(name) > _LONGEST_NAME or len(parts) > MOST_LEVELS:
+        raise InvalidInput(f"{name[:200]!r} is longer than {_LONGEST_NAME:,} bytes or {MOST_LEVELS} levels.")
+    if max(map(_size, parts)) > _LONGEST_PART:
+        raise InvalidInput(f"{name[:200]!r} has a part of more than {_LONGEST_PART} bytes, which Linux cannot store.")
     return parts
+
+
+def _size(name: str) -> int:
+    return len(name.encode(errors="replace"))

@@ -21,7 +21,8 @@ _DAMAGE = (
     lzma.LZMAError,
     EOFError,
     OSError,
-    UnicodeError,
+    ValueError,
+    OverflowError,
     RecursionError,
 )
 _ZIP_ENCRYPTED, _ZIP_UTF8 = 0x1, 0x800
@@ -66,7 +67,7 @@ def _as_damage(name: str) -> Iterator[None]:
     try:
         yield
     except (*_DAMAGE, NotImplementedError) as error:
-        why = str(error).splitlines()[0].rstrip(":.") if str(error) else "it ends too soon"
+        why = str(error).splitlines()[0][:200].rstrip(":.") if str(error) else "it ends too soon"
         raise InvalidInput(f"Cannot read {name} as a zip or tar file: {why}.") from None
 
 
