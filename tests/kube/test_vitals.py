@@ -4,12 +4,13 @@ from drover.errors import Misconfigured
 from drover.kube import vitals
 
 
-def test_only_a_step_that_is_overdue_fails_liveness():
-    with vitals.step("listing", within=600):
-        assert vitals.liveness() == (200, "ok\n")
-        with vitals.step("stopping", within=-1):
-            assert vitals.liveness() == (503, "stuck: stopping\n")
-        assert vitals.liveness()[0] == 200
+def test_only_a_step_that_is_overdue_fails_a_probe():
+    probe = vitals.Probe()
+    with probe.step("listing", within=600):
+        assert probe.answer() == (200, "ok\n")
+        with probe.step("stopping", within=-1):
+            assert probe.answer() == (503, "still stopping\n")
+        assert probe.answer()[0] == 200
 
 
 async def test_a_loop_is_run_anew_until_a_fault_that_no_retry_can_mend(monkeypatch):

@@ -38,6 +38,9 @@ def command(kubeconfig: str | None, verbose: bool, port: int | None, webhook_por
     )
 
     async def work(client: Client) -> None:
-        await asyncio.gather(jobs(client), *([webhook.run(client.config)] if webhook else []))
+        async with asyncio.TaskGroup() as tasks:  # It waits for both to stop.
+            if webhook:
+                tasks.create_task(webhook.run(client.config))
+            await jobs(client)
 
     serve(work, kubeconfig=kubeconfig, verbose=verbose)

@@ -12,7 +12,8 @@ from drover.console.sessions import Session, Sessions
 from drover.console.settings import MIB, Settings
 
 _OPEN = re.compile(
-    r"/readyz|/favicon\.ico|/sign-in(/[a-z]+)?|/static/[\w.-]+|/_nicegui/[\d.]+/static/fonts(\.css|/[\w-]+\.woff2)"
+    r"/livez|/readyz|/favicon\.ico|/sign-in(/[a-z]+)?|/static/[\w.-]+"
+    r"|/_nicegui/[\d.]+/static/fonts(\.css|/[\w-]+\.woff2)"
 )
 _UPLOAD = re.compile(r"/_nicegui/client/([^/]+)/upload/.*")
 _FORM_BYTES = 64 << 10

@@ -66,7 +66,7 @@ def serve(
             server.should_exit = True
 
     routes = [
-        Route("/readyz", lambda _: PlainTextResponse("ok\n")),
+        *(Route(probe, lambda _: PlainTextResponse("ok\n")) for probe in ("/livez", "/readyz")),
         Mount("/static", StaticFiles(directory=_STATIC)),
         *sign_in.routes(),
     ]

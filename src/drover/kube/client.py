@@ -2,8 +2,6 @@
 
 import asyncio
 import builtins
-import math
-import time
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import aclosing
 from dataclasses import dataclass
@@ -14,9 +12,10 @@ from urllib.parse import quote
 
 import msgspec
 
-from drover.errors import DroverError, InvalidInput, Unreachable
+from drover.errors import DroverError, InvalidInput
 from drover.kube.config import Config
 from drover.kube.errors import Expired, Status, refusal
+from drover.kube.fence import Fence
 from drover.kube.transport import ANY_JSON, Transport
 from drover.objects.meta import Json, Wire
 from drover.objects.nesting import cut_short
@@ -81,8 +80,7 @@ class Client:
     def __init__(self, config: Config) -> None:
         self.config = config
         self.transport = Transport(config)
-        self.write_deadline = math.inf
-        """No write starts after this moment of `time.monotonic`. A leader keeps it inside its lease."""
+        self.fence = Fence()
 
     async def __aenter__(self) -> Self:
         return self
@@ -252,10 +250,8 @@ class Client:
         params: Mapping[str, str] | None = None,
         content_type: str = "application/json",
     ) -> bytes:
-        if time.monotonic() >= self.write_deadline:
-            raise Unreachable("This process may no longer be the leader, so it does not write.")
-        encoded = msgspec.json.encode(body)
-        return await self.transport.request(method, path, params=params, body=encoded, content_type=content_type)
+        with self.fence.writing(msgspec.json.encode(body)) as fenced:
+            return await self.transport.request(method, path, params=params, body=fenced, content_type=content_type)
 
 
 def decode(data: bytes | msgspec.Raw, into: type[T]) -> T:
@@ -265,7 +261,7 @@ def decode(data: bytes | msgspec.Raw, into: type[T]) -> T:
             return decoder.decode(data)
         except RecursionError:
             return decoder.decode(cut_short(bytes(data)))
-    except (msgspec.DecodeError, RecursionError) as error:
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise DroverError(f"The server's answer is not what the Kubernetes API gives: {error}") from None
 
 

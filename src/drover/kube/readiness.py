@@ -8,15 +8,23 @@ from aiohttp.typedefs import Handler
 
 from drover.errors import Misconfigured
 from drover.kube.scraping import Access, scrape_handler
+from drover.kube.vitals import LIVENESS, READINESS
 
 
 @asynccontextmanager
 async def serve_readiness(port: int, is_ready: Callable[[], bool], access: Access) -> AsyncIterator[None]:
     async def readyz(_: web.Request) -> web.Response:
-        return web.Response(text="ok\n") if is_ready() else web.Response(status=503, text="not serving: see the log\n")
+        status, text = READINESS.answer() if is_ready() else (503, "not serving: see the log\n")
+        return web.Response(status=status, text=text)
 
-    async with scrape_handler(access) as scrape, _listening(port, {"/metrics": scrape, "/readyz": readyz}, "--port"):
+    probes = {"/readyz": readyz, "/livez": livez}
+    async with scrape_handler(access) as scrape, _listening(port, {"/metrics": scrape, **probes}, "--port"):
         yield
+
+
+async def livez(_: web.Request) -> web.Response:
+    status, text = LIVENESS.answer()
+    return web.Response(status=status, text=text)
 
 
 @asynccontextmanager

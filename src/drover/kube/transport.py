@@ -55,7 +55,7 @@ class Transport:
         path: str,
         *,
         params: Mapping[str, str] | None = None,
-        body: bytes | None = None,
+        body: bytes | aiohttp.Payload | None = None,
         content_type: str = "application/json",
         accept: str = ANY_JSON,
     ) -> bytes:
@@ -101,7 +101,7 @@ class Transport:
         method: str,
         path: str,
         params: Mapping[str, str] | None,
-        body: bytes | None,
+        body: bytes | aiohttp.Payload | None,
         content_type: str,
         silence: float | None,
         accept: str,

@@ -13,24 +13,32 @@ _WELL_AFTER_SECONDS = 60.0
 
 log = Logger(__name__)
 
-_steps: dict[object, tuple[str, float]] = {}
+
+class Probe:
+    """Fails while any step that it watches is overdue."""
+
+    def __init__(self) -> None:
+        self._steps: dict[object, tuple[str, float]] = {}
+
+    @contextmanager
+    def step(self, what: str, *, within: float) -> Iterator[None]:
+        self._steps[token := object()] = what, time.monotonic() + within
+        try:
+            yield
+        finally:
+            del self._steps[token]
+
+    def answer(self) -> tuple[int, str]:
+        """An HTTP status and text. Serve it from the process's own event loop, so that a blocked loop is silent."""
+        now = time.monotonic()
+        overdue = sorted({what for what, due in self._steps.values() if due < now})
+        return (503, f"still {', and '.join(overdue)}\n") if overdue else (200, "ok\n")
 
 
-@contextmanager
-def step(what: str, *, within: float) -> Iterator[None]:
-    """Marks work that ends in that many seconds even while the API server is away. If it does not, a restart helps."""
-    _steps[token := object()] = what, time.monotonic() + within
-    try:
-        yield
-    finally:
-        del _steps[token]
-
-
-def liveness() -> tuple[int, str]:
-    """The status and text of `/livez`. Serve it from the process's own event loop, so that a blocked one is silent."""
-    now = time.monotonic()
-    overdue = sorted({what for what, due in _steps.values() if due < now})
-    return (503, f"stuck: {', '.join(overdue)}\n") if overdue else (200, "ok\n")
+LIVENESS = Probe()
+"""For steps that end in time even while the API server is away. If one does not, a restart helps."""
+READINESS = Probe()
+"""For steps that depend on the API server, which no restart would hurry."""
 
 
 async def persist(loop: Callable[[], Awaitable[object]], *, unless: tuple[type[Exception], ...] = ()) -> None:

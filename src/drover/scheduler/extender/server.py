@@ -11,6 +11,7 @@ from aiohttp import web
 from drover.engine.ranking import Ranking
 from drover.errors import DroverError, InvalidInput, Misconfigured
 from drover.kube.client import Client
+from drover.kube.readiness import livez
 from drover.logs import Logger
 from drover.metrics import counter, histogram
 from drover.model.pods import Shape
@@ -81,6 +82,8 @@ class Extender:
             raise Misconfigured(message, "Pass another --port or --address.") from None
 
     async def _handle(self, request: web.Request) -> web.Response:
+        if request.path == "/livez":
+            return await livez(request)
         path = self._settings.endpoint.path
         verb = self._verbs.get(name := request.path.removeprefix(f"{path}/"))
         if verb is None and request.path != "/readyz":
