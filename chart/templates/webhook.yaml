@@ -52,6 +52,13 @@ webhooks:
       - name: in-a-queue
         expression: >-
           object.spec.schedulerName in {{ toJson .Values.scheduler.names }} || {{ $cards | nindent 10 }}
+  - {{- include "drover.hook" (list $ "evict" "evict") | nindent 4 }}
+    rules: [{apiGroups: [""], apiVersions: [v1], resources: [pods/eviction], operations: [CREATE]}]
+    namespaceSelector:
+      matchExpressions: [{key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, {{ .Release.Namespace | quote }}]}]
+    matchConditions:
+      - name: states-no-grace
+        expression: "!object.?deleteOptions.?gracePeriodSeconds.hasValue()"
   {{- if .Values.queues.enforce }}
   - {{- include "drover.hook" (list $ "join" "join") | nindent 4 }}
     rules: {{- include "drover.podRules" . | nindent 6 }}

@@ -149,7 +149,7 @@ class Office:
             if job and placement.pod.ticket.start not in job.starts:
                 job.starts.append(placement.pod.ticket.start)
             self.cluster.put_pod(replace(placement.pod, shape=placement.pod.shape.untied, reserved=False))
-        for eviction in (each for preemption in plan.preemptions for each in preemption.evictions):
+        for eviction in (*plan.moves, *(each for preemption in plan.preemptions for each in preemption.evictions)):
             self.jobs[eviction.gang.name].evictions.append(eviction)
         for name in {pod.group for pod in plan.expired}:
             self._end(self.jobs[name])

@@ -10,7 +10,7 @@ from tests.engine.builders import GPU, cards, node, pod, running, shape
 from tests.engine.office import HOUR, Office, queue, quota
 from tests.engine.servers import asking, gpus
 
-OVERCOMMIT = 'If allowed to overcommit (volcano.sh/preemptable: "true"), it would start now.'
+OVERCOMMIT = 'If allowed to overcommit (--overcommit, or volcano.sh/preemptable: "true"), it would start now.'
 
 
 def held(office, name):

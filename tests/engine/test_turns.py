@@ -120,7 +120,7 @@ def test_a_job_that_would_be_in_the_way_waits_and_is_told_what_would_do(reserved
     assert reserved.why("small") == (
         "Turn: It would fit now, but that room is kept for a job that has been waiting for more, and is expected to "
         "start by 1970-01-01 02:00 UTC. If given a time limit that ends it by 1970-01-01 02:00 UTC or allowed to "
-        'overcommit (volcano.sh/preemptable: "true"), it would start now.'
+        'overcommit (--overcommit, or volcano.sh/preemptable: "true"), it would start now.'
     )
     reserved.finish("large")
     assert "small" in reserved.running()

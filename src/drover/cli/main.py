@@ -46,7 +46,7 @@ SECTIONS = {
         "top": "Show who holds which cards.",
         "usage": "Show card-hours, waits and idle cards.",
         "queue": "Share the cluster: quotas, and who may use them.",
-        "node": "Show the faults of cards, and take cards out of service.",
+        "node": "Drain nodes, show the faults of cards, and take cards out of service.",
         "simulate": "Replay jobs on a virtual cluster, and compare policies.",
         "snapshot": "Save the nodes, queues and jobs, to simulate.",
         "data": "Show the data that jobs can mount.",

@@ -1,5 +1,6 @@
 import click
 
+from drover.cli import drain
 from drover.cli.completing import complete_nodes
 from drover.cli.flags import cluster_options
 from drover.cli.output import note, output_option, plain, print_data, print_table, span
@@ -15,12 +16,17 @@ _cards = click.argument("cards", metavar="CARD...", nargs=-1, required=True)
 @click.group()
 @cluster_options
 def command() -> None:
-    """Show the faults of cards, and take cards out of service.
+    """Drain nodes, show the faults of cards, and take cards out of service.
 
     \b
     Example:
       drover node faults
     """
+
+
+command.add_command(drain.drain)
+command.add_command(drain.drains)
+command.add_command(drain.undrain)
 
 
 @command.command()

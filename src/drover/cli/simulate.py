@@ -147,7 +147,7 @@ def _read_cluster(path: Path, assumed: float, *, empty: bool) -> tuple[Site, lis
     if not text.lstrip().startswith("{"):
         return read_site(path, text), []
     snapshot = read_snapshot(path, text)
-    return snapshot.site, [] if empty else snapshot.jobs(assumed)
+    return snapshot.site_from_now(), [] if empty else snapshot.jobs(assumed)
 
 
 def _run(name: str, site: Site, jobs: list[Job], policy: Policy, checkpoints: float | None) -> Record:

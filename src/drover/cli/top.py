@@ -12,7 +12,7 @@ from drover.objects.schema import suggestion
 from drover.sdk import AsyncClient, CardInfo, NodeInfo, UsageInfo
 from drover.sdk.nodes import Holder
 from drover.sdk.room import Room, total_room
-from drover.sdk.words import places
+from drover.sdk.words import drain_state, drain_words, places
 
 _CARD_HEADER = ("NODE", "CARD", "MODEL", "MEMORY", "HEALTH", "ID", "HELD BY", "BUSY", "MEMORY USED")
 
@@ -76,6 +76,8 @@ async def node(client: AsyncClient, names: tuple[str, ...], details: bool, outpu
         print_table(("MODEL", "FREE", "LARGEST JOB NOW", "ON ONE NODE", "LARGEST SHARE"), map(_room_row, rooms))
     click.echo(f"\n{sum(each.free for each in nodes)} of {sum(len(each.cards) for each in nodes)} cards are free.")
     for each in nodes:
+        if each.drain:
+            note(f"{each.name}: {plain(drain_words(each.drain))}")
         for text in each.notes:
             note(f"{each.name}: {plain(text)}")
     if any(each.state is None for each in nodes):
@@ -132,7 +134,8 @@ def _node_row(node: NodeInfo) -> tuple[object, ...]:
     models = ",".join(dict.fromkeys(card.model for card in node.cards))
     holders = ", ".join(dict.fromkeys(_name(holder) for card in node.cards for holder in card.holders))
     marks, held = "".join(map(_mark, node.cards)), [card for card in node.cards if card.holders]
-    return (node.name, node.state, models, len(node.cards), node.free, marks, holders, _busy(held))
+    states = ",".join(filter(None, (node.state, drain_state(node))))
+    return (node.name, states, models, len(node.cards), node.free, marks, holders, _busy(held))
 
 
 def _card_row(node: NodeInfo, card: CardInfo) -> tuple[object, ...]:

@@ -17,7 +17,7 @@ _TONES = {
     "good": ("✓", {"Succeeded", "Healthy", "Ready", "Open", "Bound", "Now"}),
     "busy": ("▶", {"Running", "Started"}),
     "wait": ("◔", {"Pending", "Starting", "Restarting", "Stopping", "Closing", "Later"}),
-    "warn": ("▲", {"Degraded", "Cordoned", "Warning", "Stalled", "Quarantined"}),
+    "warn": ("▲", {"Degraded", "Cordoned", "DrainPlanned", "Draining", "Drained", "Warning", "Stalled", "Quarantined"}),
     "bad": ("✕", {"Failed", "Faulty", "NotReady", "Never", "Lost"}),
 }
 

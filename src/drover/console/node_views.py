@@ -8,7 +8,7 @@ import htpy as h
 from drover.console.markup import action, empty, job_path, link, meter, panel, state, table
 from drover.console.watches import Node
 from drover.sdk import CardInfo, NodeInfo
-from drover.sdk.words import memory, portion, span
+from drover.sdk.words import drain_state, drain_words, memory, portion, span
 
 _MOST_SHOWN = 50
 
@@ -20,7 +20,10 @@ def node_list(nodes: Sequence[NodeInfo], query: dict[str, str], *, are_any: bool
     rows = [
         (
             h.a(href=link("/nodes", **query | {"node": node.name}))[node.name],
-            state(node.state) if node.state else h.span(".muted", title="You may not read nodes.")["Not shown"],
+            [
+                state(node.state) if node.state else h.span(".muted", title="You may not read nodes.")["Not shown"],
+                (word := drain_state(node)) and [" ", state(word)],
+            ],
             ", ".join(
                 f"{count} \N{MULTIPLICATION SIGN} {model}"
                 for model, count in Counter(card.model for card in node.cards).items()
@@ -35,6 +38,16 @@ def node_list(nodes: Sequence[NodeInfo], query: dict[str, str], *, are_any: bool
     ]
     headings = ("Node", "State", "Cards", "Held", "Free", "Health", "Holders")
     return panel("Nodes", table(headings, rows), aside=_count(len(nodes)))
+
+
+def drain_list(nodes: Sequence[NodeInfo]) -> h.Node:
+    rows = [
+        (node.name, state(drain_state(node) or ""), h.span(".wraps")[drain_words(node.drain)], _jobs(node.cards))
+        for node in nodes
+        if node.drain
+    ]
+    headings = ("Node", "State", "Drain", "Still there")
+    return bool(rows) and panel("Maintenance", table(headings, rows[:_MOST_SHOWN]), aside=_count(len(rows)))
 
 
 def fault_list(nodes: Sequence[Node], *, ended: bool) -> h.Node:

@@ -18,6 +18,7 @@ from drover.kinds.kind import Kind
 from drover.kinds.table import KINDS
 from drover.kube.client import EVERYTHING, Selection
 from drover.model.faults import Fault
+from drover.objects.drains import DRAIN_ANNOTATION
 from drover.objects.jobpods import JobPod
 from drover.objects.jobs import JobObject
 from drover.objects.nodecards import Inventory, NodeCards
@@ -112,7 +113,9 @@ async def _nodes(access: Access) -> AsyncGenerator[Nodes, None]:
         return cards.metadata.name, cards.status
 
     def node_of(node: NodeObject) -> tuple[str, NodeObject]:
-        node.metadata.annotations = {}
+        node.metadata.annotations = {
+            key: text for key, text in node.metadata.annotations.items() if key == DRAIN_ANNOTATION
+        }
         return node.metadata.name, node
 
     inventories, nodes, all_pods = await asyncio.gather(

@@ -114,7 +114,10 @@ def read_bid(cluster: Cluster, gang: Gang, now: float) -> Bid:
     if now < patient_until and ask.missing == gang.minimum:
         ask = replace(ask, fragments_only=True)
     payer = Payer(name, gang.key.namespace, ticket.submitter, not ticket.preemptable)
-    return Bid(ask, chain, payer, ticket, created, now, preempts, patient_until, cluster.books.tariff)
+    bid = Bid(ask, chain, payer, ticket, created, now, preempts, patient_until, cluster.books.tariff)
+    if cluster.drains.by_node:
+        return bid.asking(replace(ask, ready=cluster.drains.kept_off(ask.ready, bid.end)))
+    return bid
 
 
 def _merged(gang: Gang, stated: set[Terms]) -> Terms:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from drover.engine.books import Books
 from drover.engine.cohorts import Cohorts
+from drover.engine.drains import Drains, let_on
 from drover.engine.gangs import Gang
 from drover.engine.host import Holders, Shares
 from drover.engine.line import REFRESH_SECONDS, UNEXPLAINED_REFRESH_SECONDS, Change, Departure, Line, Victims
@@ -44,6 +45,7 @@ class Cluster:
         self.cohorts = Cohorts(self.nodes.census)
         self.storage = Storage()
         self.books = Books(self.nodes)
+        self.drains = Drains()
         self.pods: dict[str, Pod] = {}
         self.gangs: dict[GangKey, Gang] = {}
         self.pauses: dict[GangKey, list[Reason]] = {}
@@ -59,10 +61,12 @@ class Cluster:
         host = self.nodes.hosts.get(node.name)
         if host is None or host.node != node:
             self.nodes.set_node(node.name, node)
+            self.drains.set(node.name, node.drain)
             self._start_epoch()
 
     def remove_node(self, name: str) -> None:
         self.nodes.set_node(name, None)
+        self.drains.set(name, None)
         self._start_epoch()
 
     def put_namespace(self, name: str, labels: Labels, queue: str = "") -> None:
@@ -85,6 +89,7 @@ class Cluster:
     def put_budget(self, namespace: str, name: str, budget: Budget | None) -> None:
         budgets = self.budgets.pop(namespace, {})
         if _set(budgets, name, budget):
+            self.drains.note_change()
             for queue in self.books.preemptable:
                 self._wake_preemptors(queue)
         if budgets:
@@ -135,6 +140,8 @@ class Cluster:
                 self._update_claims(old, pod)
             self.pods[pod.uid] = pod
             self._enter(pod.uid, pod)
+            if self.drains.by_node:
+                self.drains.note_change(pod.node)
 
     def remove_pod(self, uid: str) -> None:
         if old := self.pods.pop(uid, None):
@@ -143,6 +150,8 @@ class Cluster:
             if old.claims:
                 self._update_claims(old, None)
             self._enter(uid, None)
+            if self.drains.by_node:
+                self.drains.note_change(old.node)
 
     def reserve(self, pod: Pod) -> None:
         """For a transaction that commits: it has charged the pod to its node already."""
@@ -163,7 +172,7 @@ class Cluster:
         pod = self.pods.get(uid)
         if pod is not None and pod.reserved:
             self.remove_pod(uid)
-            self.put_pod(replace(pod, shape=pod.shape.untied, node="", cards={}, reserved=False, ticket=None))
+            self.put_pod(replace(pod, shape=let_on(pod).shape.untied, node="", cards={}, reserved=False, ticket=None))
 
     def put_group(self, group: Group) -> None:
         gang = self._gang(group.key)

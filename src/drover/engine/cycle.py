@@ -1,6 +1,7 @@
 """One scheduling cycle: a cluster and the time in, a plan out."""
 
 from drover.engine.cluster import Cluster
+from drover.engine.evacuation import evacuate
 from drover.engine.plan import Plan
 from drover.engine.round import Round
 
@@ -13,6 +14,7 @@ def schedule(cluster: Cluster, now: float = 0.0) -> Plan:
     books, line = cluster.books, cluster.line
     books.settle(now)
     plan = Plan(expired=[cluster.pods[uid] for uid in books.ends.take_due(now)])
+    evacuate(cluster, now, plan)
     # A round can help a gang whose turn has passed: by placing a pod that it must be near, or ending a reservation.
     fruitless = 0
     for _ in range(_MOST_ROUNDS):
@@ -23,6 +25,11 @@ def schedule(cluster: Cluster, now: float = 0.0) -> Plan:
             break
     books.settle(now)
     line.refreshing = False
-    times = line.next_due(now), books.ends.earliest(), now + 1 if line.stirring else None
+    times = (
+        line.next_due(now),
+        books.ends.earliest(),
+        cluster.drains.next_review(now),
+        now + 1 if line.stirring else None,
+    )
     plan.wake_at = min((time for time in times if time is not None), default=None)
     return plan

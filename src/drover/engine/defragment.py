@@ -1,5 +1,6 @@
 """Which running gangs could be moved out of a waiting one's way, and start again at once elsewhere."""
 
+import math
 from collections import Counter
 
 from msgspec.structs import replace
@@ -40,6 +41,7 @@ def can_move(clearing: Clearing, bid: Bid, seats: list[Pod], kept: Kept) -> bool
             replace(pod, node="", cards={}), cluster.books.tree.chain(cluster.books.charges[pod.uid].payer.queue)
         )
         returning += as_members(cluster.nodes, cluster.gangs[pod.gang], [again]) if pod.group else [again]
+    returning = cluster.drains.kept_off(returning, math.inf)
     for seat in seats:
         cluster.nodes.add_pod(seat)
     transaction = Transaction(cluster)

@@ -14,6 +14,7 @@ from drover.engine.accounts import Charge
 from drover.engine.bids import Bid, read_bid
 from drover.engine.cluster import Cluster
 from drover.engine.cycle import schedule
+from drover.engine.drains import gone_by
 from drover.engine.plan import Plan
 from drover.engine.quantities import cards
 from drover.engine.turns import in_turn
@@ -28,6 +29,7 @@ _TRIAL = "(trial)"  # No real gang can have this name.
 _BY_LIMITS = "If every job runs to its declared time limit and nothing arrives that goes first."
 _BY_LAPSE = "If nothing ends or arrives meanwhile: what holds it back lapses then."
 _NO_LIMITS = "No estimate: work that it waits for declares no time limit."
+_DRAINED = "No estimate: it waits for maintenance to be over, or for work that declares no time limit."
 _TOO_LONG = "No estimate: the line is too long to work through."
 _NOT_IN_LINE = "No estimate: it does not wait for room."
 
@@ -120,7 +122,7 @@ class _Future:
             due = self._now if self._cluster.line.stirring else plan.wake_at or math.inf
             due = min(due, self._ends[0][0] if self._ends else math.inf)
             if due == math.inf:
-                return None, _NO_LIMITS
+                return None, _DRAINED if self._is_kept_off(key) else _NO_LIMITS
             self._now = max(self._now, due)
             while self._ends and self._ends[0][0] <= self._now:
                 self._end(heapq.heappop(self._ends)[1])
@@ -128,11 +130,19 @@ class _Future:
             plan = schedule(self._cluster, self._now)
             if any(placement.pod.gang == key for placement in plan.placements):
                 return _time(self._now), basis
-            victims = [pod.uid for each in plan.preemptions for eviction in each.evictions for pod in eviction.pods]
+            evictions = (*plan.moves, *(eviction for each in plan.preemptions for eviction in each.evictions))
+            victims = [pod.uid for eviction in evictions for pod in eviction.pods]
             self._expect(
                 [*(placement.pod for placement in plan.placements), *map(self._cluster.pods.__getitem__, victims)]
             )
         return None, _TOO_LONG
+
+    def _is_kept_off(self, key: GangKey) -> bool:
+        cluster = self._cluster
+        if not cluster.drains.by_node or key not in cluster.gangs:
+            return False
+        bid = read_bid(cluster, cluster.gangs[key], self._now)
+        return bool(cluster.drains.closed_to(gone_by(bid.end, bid.ask.ready)))
 
     def _expect(self, pods: Iterable[Pod]) -> None:
         for pod in pods:

@@ -38,6 +38,8 @@ def park(cluster: Cluster, bid: Bid, setback: Setback) -> None:
         awaited.update(term.pods for term in ties.required())
     if ask.ready and not setback.hopeless:
         awaited |= _of_others(cluster, bid, setback)
+    if cluster.drains.by_node:
+        times += cluster.drains.turning_points(ask.ready, bid.end, bid.now)
     if ask.fragments_only:
         awaited.add(Change.TAKEN)
         times.append(bid.patient_until)

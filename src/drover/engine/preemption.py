@@ -118,5 +118,5 @@ def _told(bid: Bid, victim: GangKey, queue: str, ground: Ground) -> str:
             return f"Preempted by {who}: queue {queue} held more than its share, and this job may overcommit."
         case Ground.BACKFILL:
             return f"Preempted by {who}, which was ahead in line and had lent its room until it could start."
-        case Ground.DEFRAGMENT:
+        case _:
             return f"Moved to make room in one piece for {who}."

@@ -7,6 +7,7 @@ from msgspec import structs
 from drover.engine import shortfalls
 from drover.engine.admission import admit, is_bounded, would_start
 from drover.engine.bids import Bid
+from drover.engine.closures import explain_closures
 from drover.engine.cluster import Cluster
 from drover.engine.explain import explain
 from drover.engine.forecast import can_ever_fit
@@ -20,7 +21,7 @@ from drover.engine.reservations import Reservations
 from drover.engine.wording import agreeing, counted, listed
 from drover.model.reasons import Code, Reason
 
-_OVERCOMMIT = 'allowed to overcommit (volcano.sh/preemptable: "true")'
+_OVERCOMMIT = 'allowed to overcommit (--overcommit, or volcano.sh/preemptable: "true")'
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +76,8 @@ class Waits:
         cluster, reservations = self._cluster, self._reservations
         patient, bid = bid, bid.asking(replace(bid.ask, fragments_only=False))
         reservations.enforce([])
+        if cluster.drains.by_node and (closure := explain_closures(cluster, reservations, bid)):
+            return Wait(closure)
         if not can_ever_fit(cluster, bid):
             return Wait(self._room(bid), hopeless=True)
         outcome = None

@@ -23,6 +23,7 @@ class Ground(StrEnum):
     RECLAIM = "Reclaim"
     BACKFILL = "Backfill"
     DEFRAGMENT = "Defragment"
+    MAINTENANCE = "Maintenance"  # Nobody takes its place: its node is drained.
 
 
 class Eviction(Struct, frozen=True, kw_only=True):

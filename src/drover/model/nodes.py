@@ -40,12 +40,20 @@ class Toleration(Struct, frozen=True, gc=False):
         return self.operator == "Exists" or (self.operator in ("", "Equal") and self.value == taint.value)
 
 
+class Drain(Struct, frozen=True):
+    """An administrator's order that a node be empty by a time, in seconds since 1970."""
+
+    by: float
+    reason: str = ""
+
+
 class Node(Struct, frozen=True, kw_only=True):
     name: str
     allocatable: Mapping[str, int]
     labels: Mapping[str, str] = {}
     taints: frozenset[Taint] = frozenset()  # A cordoned node has CORDON.
     card_resources: tuple[str, ...] = ()  # Those in `allocatable` that count cards.
+    drain: Drain | None = None
 
 
 class Requirement(Struct, frozen=True):

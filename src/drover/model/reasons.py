@@ -20,6 +20,7 @@ class Code(StrEnum):
     TURN = "Turn"  # There is room, but it is kept for a gang ahead.
     PREEMPTING = "Preempting"  # Its room is held while those that had it exit.
     DELAYED = "Delayed"  # It tolerates delay, and waits for fragments.
+    MAINTENANCE = "Maintenance"  # The nodes that it needs are to be empty before it would end.
     QUEUE_CLOSED = "QueueClosed"
     QUEUE_RULE = "QueueRule"  # Its queue does not exist, or does not allow its priority or time limit.
 

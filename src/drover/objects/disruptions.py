@@ -9,6 +9,7 @@ CONDITION = "DisruptionTarget"
 # The scheduler's.
 PREEMPTED = "PreemptionByScheduler"  # As kube-scheduler has it.
 RELEASED = "GangReleased"
+DRAINED = "NodeDrained"
 OUT_OF_TIME = "TimeLimit"
 
 # An agent's.

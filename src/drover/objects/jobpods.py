@@ -95,6 +95,7 @@ class Spec(Wire):
     scheduler_name: str = ""
     restart_policy: str = ""
     active_deadline_seconds: int | None = None
+    termination_grace_period_seconds: int = 30
     init_containers: list[_InitContainer] = field(default_factory=list)
 
 

@@ -4,6 +4,7 @@ from msgspec import field
 
 from drover.errors import InvalidInput
 from drover.model.nodes import CORDON, CPU, NODE_NAME, Affinity, Node, Requirement, Taint, Term
+from drover.objects.drains import read_order
 from drover.objects.meta import Meta, Wire
 from drover.objects.quantity import Quantity, millis, units
 from drover.objects.spellings import is_pool
@@ -48,6 +49,7 @@ def read_node(node: NodeObject) -> Node:
         labels=node.metadata.labels,
         taints=frozenset((*node.spec.taints, CORDON) if node.spec.unschedulable else node.spec.taints),
         card_resources=tuple(filter(is_pool, allocatable)),
+        drain=order.read() if (order := read_order(node.metadata.annotations)) else None,
     )
 
 

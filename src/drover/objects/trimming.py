@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from msgspec import json
 
 from drover.model.nodes import Toleration
+from drover.objects.drains import WARNING_CONDITION
 from drover.objects.podspec import ContainerStatus, PodContainer, PodObject, PodStatus
 
 _Part = TypeVar("_Part")
@@ -26,8 +27,8 @@ def trim_pod(pod: PodObject) -> PodObject:
         _keep_moments(status)
     status.container_statuses = _shared(status.container_statuses, ContainerStatus)
     status.init_container_statuses = _shared(status.init_container_statuses, ContainerStatus)
-    wanted = "DisruptionTarget" if spec.node_name else "PodScheduled"
-    status.conditions = tuple(condition for condition in status.conditions if condition.type == wanted)
+    wanted = ("DisruptionTarget", WARNING_CONDITION) if spec.node_name else ("PodScheduled",)
+    status.conditions = tuple(condition for condition in status.conditions if condition.type in wanted)
     return pod
 
 

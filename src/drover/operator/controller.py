@@ -31,6 +31,7 @@ from drover.objects.tails import write_tails
 from drover.operator import lifecycle
 from drover.operator.changes import plan_changes
 from drover.operator.cluster_info import publish_cluster_info
+from drover.operator.grace import grace_of_peers
 from drover.operator.publisher import Publisher
 from drover.operator.queue import WorkQueue
 from drover.operator.rank_tables import RankTables
@@ -188,7 +189,8 @@ class Operator:
             return
         # What frees cards comes first, so that no refusal of something new can hold it up.
         await in_batches(writer.stop_pod, changes.stop)
-        await in_batches(writer.delete_pod, changes.delete)
+        grace = await grace_of_peers(self._client, progress, changes.delete)
+        await in_batches(lambda pod: writer.delete_pod(pod, grace), changes.delete)
         await in_batches(writer.abandon_pod, changes.abandon)
         await in_batches(writer.open_gate, changes.let_start)
 

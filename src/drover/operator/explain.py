@@ -7,6 +7,8 @@ from msgspec.structs import replace
 from drover.kinds.ascend.rescheduling import FAULT_SCHEDULING
 from drover.model.job import Move
 from drover.model.progress import Attempt, Progress, State
+from drover.model.reasons import Code
+from drover.objects.drains import WARNING_CONDITION
 from drover.objects.jobpods import ContainerStatus, JobPod
 from drover.operator.card_faults import worst_blow
 from drover.operator.prerequisites import held_back
@@ -30,6 +32,8 @@ def explain(snapshot: Snapshot, progress: Progress) -> Progress:
             message = f"{message} {progress.first_failure.message}"
         if progress.not_acted_on and not stuck:
             message = f"{message} Not acted on: {', '.join(progress.not_acted_on)}."
+        if not stuck and (warning := move_warning(pods)):
+            reason, message = Code.MAINTENANCE.value, f"{message} {warning}"
         attempt = replace(attempt, running_since=attempt.running_since or snapshot.now)
         return replace(progress, attempt=attempt, state=State.RUNNING, reason=reason, message=message)
 
@@ -42,6 +46,12 @@ def explain(snapshot: Snapshot, progress: Progress) -> Progress:
     if failure is not None and failure.attempt >= attempt.number - 1:
         message = f"{failure.message} {message}"
     return replace(progress, state=State.RESTARTING, reason=reason, message=message)
+
+
+def move_warning(pods: Collection[JobPod]) -> str:
+    """The scheduler's word that a node of theirs is being drained. Each begins with its time, so the least is first."""
+    conditions = (pod.condition(WARNING_CONDITION, "True") for pod in pods if not pod.has_ended)
+    return min((condition.message for condition in conditions if condition), default="")
 
 
 def _stuck(pod: JobPod, snapshot: Snapshot, progress: Progress) -> Why | None:

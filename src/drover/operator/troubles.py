@@ -28,6 +28,7 @@ _REFUSALS = (
 _DISRUPTIONS = {
     disruptions.PREEMPTED: (Cause.PREEMPTED, "was preempted"),
     disruptions.RELEASED: (Cause.EVICTED, "gave its room back"),
+    disruptions.DRAINED: (Cause.EVICTED, "was moved"),
     "EvictionByEvictionAPI": (Cause.EVICTED, "was evicted"),
     "DeletionByTaintManager": (Cause.NODE_LOST, "lost its node"),
     "DeletionByPodGC": (Cause.NODE_LOST, "lost its node"),

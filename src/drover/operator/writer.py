@@ -82,8 +82,9 @@ class Writer:
             on_stray(", ".join(strays))
         return made
 
-    async def delete_pod(self, pod: JobPod) -> None:
-        await self._delete(PODS, pod.metadata)
+    async def delete_pod(self, pod: JobPod, least_grace: int = 0) -> None:
+        is_longer = least_grace > pod.spec.termination_grace_period_seconds
+        await self._delete(PODS, pod.metadata, grace_seconds=least_grace if is_longer else None)
 
     async def abandon_pod(self, pod: JobPod) -> None:
         await self._delete(PODS, pod.metadata, grace_seconds=0)

@@ -1,4 +1,4 @@
-"""Stops running pods: victims of preemption, and those past their time limits.
+"""Stops running pods: victims of preemption, those on drained nodes, and those past their time limits.
 
 A pod is marked before it is deleted, so that its job knows why, and a new leader can finish what an old one began.
 """
@@ -16,10 +16,10 @@ from drover.errors import Conflict, DroverError, NotFound
 from drover.kube.client import Client, Patch
 from drover.kube.events import Recorder
 from drover.logs import Logger
-from drover.model.disruption import Preemption
+from drover.model.disruption import Eviction, Preemption
 from drover.model.pods import Pod
 from drover.objects import disruptions
-from drover.objects.disruptions import CONDITION, OUT_OF_TIME, PREEMPTED
+from drover.objects.disruptions import CONDITION, DRAINED, OUT_OF_TIME, PREEMPTED
 from drover.objects.meta import Json, Meta
 from drover.objects.resources import PODS
 from drover.scheduler.feed import Feed
@@ -52,18 +52,24 @@ class Evictor:
         await _all(self.mark(pod, PREEMPTED, eviction.message) for pod, eviction in victims)
         await _all(self.delete(pod, eviction.least_grace) for pod, eviction in victims)
 
+    async def move(self, move: Eviction) -> None:
+        log.info("moving off a drained node", gang=move.gang, pods=len(move.pods))
+        await _all(self.mark(pod, DRAINED, move.message) for pod in move.pods)
+        await _all(self.delete(pod, move.least_grace) for pod in move.pods)
+
     def take_over(self, tasks: asyncio.TaskGroup, now: float) -> None:
         """Call before the first cycle. A gang of which too many were marked to go on is taken whole."""
         cluster, doomed = self._cluster, {}
         for found in self._feed.pods.values():
             if (pod := cluster.pods.get(found.metadata.uid)) is None:
                 continue
-            for condition in found.status.conditions if pod.ticket and pod.ticket.preemptable and pod.holds else ():
-                if (condition.type, condition.status, condition.reason) == (CONDITION, "True", PREEMPTED):
-                    doomed[pod.uid] = pod, condition.message
+            reasons = (DRAINED, PREEMPTED) if pod.ticket and pod.ticket.preemptable else (DRAINED,)
+            for condition in found.status.conditions if pod.ours and pod.holds else ():
+                if (condition.type, condition.status) == (CONDITION, "True") and condition.reason in reasons:
+                    doomed[pod.uid] = pod, (condition.reason, condition.message)
         for pod, _ in doomed.values():
             self._count_as_exiting(pod, now)
-        for pod, message in list(doomed.values()):
+        for pod, why in list(doomed.values()):
             gang = cluster.gangs.get(pod.gang) if pod.group else None
             # Members made since are a new attempt's.
             rest = (
@@ -72,11 +78,11 @@ class Evictor:
                 else []
             )
             for member in (each for each in rest if each.holds):
-                doomed[member.uid] = member, message
+                doomed[member.uid] = member, why
                 self._count_as_exiting(member, now)
-        for pod, message in doomed.values():
+        for pod, why in doomed.values():
             if not pod.terminating:
-                tasks.create_task(self._finish(pod, message))
+                tasks.create_task(self._finish(pod, *why))
 
     async def expire(self, pod: Pod) -> None:
         """A pod that is stopped keeps its logs. One that would be restarted for ever is deleted."""
@@ -108,8 +114,8 @@ class Evictor:
     def _grace(self, pod: Pod) -> float:
         return self._cluster.books.tree.chain(pod.ticket.queue)[0].checkpoint_grace if pod.ticket else 0
 
-    async def _finish(self, pod: Pod, message: str) -> None:
-        await self.mark(pod, PREEMPTED, message)
+    async def _finish(self, pod: Pod, reason: str, message: str) -> None:
+        await self.mark(pod, reason, message)
         await self.delete(pod, self._grace(pod))
 
     async def _nominate(self, seat: Pod) -> None:

@@ -24,6 +24,7 @@ from drover.scheduler.queries import Queries
 from drover.scheduler.queuestatus import QueueReporter
 from drover.scheduler.release import Patience, Releaser
 from drover.scheduler.reporter import Reporter
+from drover.scheduler.warner import Warner
 
 COMPONENT = "drover-scheduler"
 _WRITES_PER_SECOND_IN_A_RUSH = 5
@@ -52,6 +53,7 @@ class Scheduler:
         self._feed = feed = Feed(client, cluster, frozenset(names), self._notify)
         self._policies = Policies(client, cluster, self._notify)
         self._evictor = Evictor(client, cluster, feed, events)
+        self._warner = Warner(client, cluster, feed, events)
         self._binder = Binder(client, cluster, events, self._notify)
         self._provisioning = Provisioning(client, cluster, feed, self._notify)
         self._reporter = Reporter(client, cluster, feed, events, self._budget)
@@ -71,10 +73,11 @@ class Scheduler:
             await self._policies.start(tasks)
             await self._feed.start(tasks)
             self._evictor.take_over(tasks, time.time())
+            self._warner.take_over()
             log.info("scheduling", nodes=int(self._cluster.nodes.present.sum()), pods=len(self._cluster.pods))
             for worker in (self._binder, self._queries):
                 tasks.create_task(worker.run())
-            for teller in (self._reporter, self._queue_reporter, self._events, self._accountant):
+            for teller in (self._reporter, self._queue_reporter, self._warner, self._events, self._accountant):
                 tasks.create_task(persist(teller.run))
             while True:
                 await self._due.wait()
@@ -98,6 +101,9 @@ class Scheduler:
         self._binder.submit(self._provisioning.hold_back(plan.placements, tasks))
         for preemption in plan.preemptions:
             tasks.create_task(self._evictor.carry_out(preemption))
+        for move in plan.moves:
+            tasks.create_task(self._evictor.move(move))
+        self._warner.post(plan.warnings)
         for pod in plan.expired:
             tasks.create_task(self._evictor.expire(pod))
         if self._alarm:

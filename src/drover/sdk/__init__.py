@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from drover.sdk.card_hours import CardHours, CardHoursRow
     from drover.sdk.client import AsyncClient
     from drover.sdk.data import DataInfo
+    from drover.sdk.drains import DrainInfo
     from drover.sdk.entering import Outcome, Place, Streams
     from drover.sdk.forwarding import Forward
     from drover.sdk.health import FaultInfo
@@ -46,6 +47,7 @@ _HOMES = {
     ".card_hours": ("CardHours", "CardHoursRow"),
     ".client": ("AsyncClient",),
     ".data": ("DataInfo",),
+    ".drains": ("DrainInfo",),
     ".entering": ("Outcome", "Place", "Streams"),
     ".forwarding": ("Forward",),
     ".health": ("FaultInfo",),
@@ -74,6 +76,7 @@ __all__ = [
     "CardInfo",
     "Client",
     "DataInfo",
+    "DrainInfo",
     "EventInfo",
     "Failure",
     "FaultInfo",

@@ -119,6 +119,10 @@ class Client:
     faults = _waited(AsyncClient.faults)
     cordon_card = _waited(AsyncClient.cordon_card)
     uncordon_card = _waited(AsyncClient.uncordon_card)
+    drain = _waited(AsyncClient.drain)
+    undrain = _waited(AsyncClient.undrain)
+    drains = _waited(AsyncClient.drains)
+    wait_drained = _waited(AsyncClient.wait_drained)
 
     def _wait(self, work: Awaitable[T]) -> T:
         busy = threading.Lock()

@@ -6,7 +6,7 @@ import asyncio
 import builtins
 import contextlib
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
@@ -26,7 +26,7 @@ from drover.sdk.usage_client import UsageMethods
 from drover.sdk.watching import JobWatch
 
 if TYPE_CHECKING:
-    from drover.sdk import copying, following, names, preview, steering  # noqa: F401 - so that a checker finds them
+    from drover.sdk import copying, deadlines, following, names, preview, steering  # noqa: F401 - so that a checker finds them
 
 _LOOPBACK = "127.0.0.1"
 
@@ -310,6 +310,25 @@ class AsyncClient(QueueMethods, UsageMethods):
     async def uncordon_card(self, node: str, *cards: int | str) -> builtins.list[int]:
         """Lift their cordon, and forget their faults. Those that the driver still shows come back."""
         return await sdk.health.order_cards(self._kube, node, cards, cordon=False)
+
+    async def drain(
+        self, *nodes: str, by: str | datetime | timedelta, reason: str = ""
+    ) -> builtins.list[sdk.DrainInfo]:
+        """Have them empty by a time such as `now`, `2h` or `18:00`. One that names no zone is in this machine's."""
+        return await sdk.drains.drain(self._kube, nodes, sdk.deadlines.read_deadline(by, datetime.now(UTC)), reason)
+
+    async def undrain(self, *nodes: str) -> builtins.list[str]:
+        """Call their drains off, or put them back in service afterwards. Returns those that had one."""
+        return await sdk.drains.undrain(self._kube, nodes)
+
+    async def drains(self, *nodes: str) -> builtins.list[sdk.DrainInfo]:
+        """Of those nodes, or of all."""
+        return await sdk.drains.list_drains(self._kube, nodes)
+
+    async def wait_drained(self, *nodes: str, timeout: str | float | None = None) -> builtins.list[sdk.DrainInfo]:
+        """Until their time has come and they are empty. Conflict if a drain is called off meanwhile."""
+        patience = None if timeout is None else _seconds("timeout", timeout)
+        return await sdk.drains.wait_drained(self._kube, nodes, patience)
 
     async def _find(self, job: JobName) -> Found:
         if not isinstance(job, JobInfo):

@@ -13,6 +13,7 @@ from drover.kube.client import Client, Selection
 from drover.kube.errors import NotServed
 from drover.model.cards import WHOLE, Card, Demand, Load, pod_use, total_use
 from drover.objects.assignment import read_assignment
+from drover.objects.drains import DrainOrder, read_order
 from drover.objects.jobpods import JOB_UID_LABEL, ROLE_LABEL, Condition, JobPod
 from drover.objects.meta import Named, Wire
 from drover.objects.nodecards import Activity, Inventory, NodeCards
@@ -61,6 +62,7 @@ class NodeInfo(Wire, kw_only=True):
     cards: list[CardInfo]
     room: list[Room] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # What its agent leaves to others or cannot serve, and why.
+    drain: DrainOrder | None = None
 
 
 class _NodeSpec(Wire):
@@ -178,7 +180,9 @@ def describe_node(
         for each in card.holders
     )
     state = _state(node) if node else None
-    room = room_on(inventory.cards, use, inventory.topologies, usable=state in ("Ready", None))
+    drain = read_order(node.metadata.annotations) if node else None
+    usable = state in ("Ready", None) and not (drain and drain.by <= datetime.now(UTC))
+    room = room_on(inventory.cards, use, inventory.topologies, usable=usable)
     labels, addresses = (node.metadata.labels, node.status.addresses) if node else ({}, [])
     return NodeInfo(
         name=name,
@@ -189,6 +193,7 @@ def describe_node(
         cards=cards,
         room=room,
         notes=list(inventory.notes),
+        drain=drain,
     )
 
 

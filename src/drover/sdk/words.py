@@ -2,8 +2,13 @@
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
+from drover.objects.drains import DrainOrder
 from drover.sdk.jobs import JobInfo
+
+if TYPE_CHECKING:
+    from drover.sdk.nodes import NodeInfo
 
 _UNITS = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
 
@@ -37,6 +42,23 @@ def cards_asked(job: JobInfo) -> str:
         return str(job.cards)
     size = f"{job.share.memory_percent}%" if job.share.memory_percent else memory(job.share.memory_mib)
     return f"{job.cards}x{size}" + (f"+{job.share.compute}%" if job.share.compute else "")
+
+
+def drain_state(node: "NodeInfo") -> str | None:
+    """As far as its cards show."""
+    if node.drain is None:
+        return None
+    if datetime.now(UTC) < node.drain.by:
+        return "DrainPlanned"
+    return "Draining" if any(card.holders for card in node.cards) else "Drained"
+
+
+def drain_words(order: DrainOrder) -> str:
+    now, reason = datetime.now(UTC), f": {order.read().reason}" if order.reason else "."
+    when = f"{order.by.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+    if now < order.by:
+        return f"To be empty by {when}, in {span(now, order.by)}, for maintenance{reason}"
+    return f"Closed since {when} for maintenance{reason}"
 
 
 def span(start: datetime | None, end: datetime | None = None) -> str:

@@ -140,6 +140,8 @@ class _Replay:
         for preemption in plan.preemptions:
             for eviction in preemption.evictions:
                 self._evict(eviction)
+        for move in plan.moves:
+            self._evict(move)
         for pod in plan.expired:
             self._expire(pod)
         self._wake_at = self._now if self._cluster.line.stirring else plan.wake_at or math.inf

@@ -10,7 +10,7 @@ from drover.engine.cluster import Cluster
 from drover.errors import InvalidInput
 from drover.model.pods import Pod
 from drover.model.terms import NO_TERMS
-from drover.simulate.site import Site
+from drover.simulate.site import Machine, Site
 from drover.simulate.workload import Found, Job, Piece
 
 VERSION = 1
@@ -24,6 +24,16 @@ class Snapshot(_Versioned, frozen=True, kw_only=True):
     taken: float
     site: Site
     gangs: tuple[Found, ...] = ()
+
+    def site_from_now(self) -> Site:
+        """Its moment is time 0."""
+
+        def shifted(machine: Machine) -> Machine:
+            drain = machine.node.drain
+            node = replace(machine.node, drain=drain and replace(drain, by=drain.by - self.taken))
+            return replace(machine, node=node)
+
+        return replace(self.site, machines=tuple(map(shifted, self.site.machines)))
 
     def jobs(self, assumed: float = math.inf) -> list[Job]:
         """Its moment is time 0. Each runs to its time limit, or without one for so many seconds more."""

@@ -12,7 +12,7 @@ from drover.console.region import Region
 from drover.console.visit import Visit
 from drover.console.watches import Node, Nodes, follow_nodes
 from drover.sdk.nodes import CardInfo, Holder
-from drover.sdk.words import memory, portion
+from drover.sdk.words import drain_state, memory, portion
 
 _COLOURINGS = {"holder": "Holder", "use": "Use", "health": "Health"}
 _KEY = (
@@ -88,7 +88,8 @@ def _packed(node: Node) -> list[Any]:
         for card in info.cards
     ]
     models = ", ".join(dict.fromkeys(card.model for card in info.cards))
-    return [node.rack, "" if info.state == "Ready" else info.state, models, info.free, cards]
+    unusual = (drain_state(info) or "") if info.state == "Ready" else info.state
+    return [node.rack, unusual, models, info.free, cards]
 
 
 def _name(holder: Holder) -> str:

@@ -20,7 +20,7 @@ from drover.sdk.words import cards_asked, memory, span
 _ROWS = 8
 _RECENT = timedelta(days=1)
 _WARM_UP = timedelta(minutes=5)  # Before that, a job may still be loading its data.
-_STUCK = ("Invalid", "NeverFits", "BadImage")
+_STUCK = ("Invalid", "NeverFits", "BadImage", "Maintenance")
 
 
 @page("/", "Home")

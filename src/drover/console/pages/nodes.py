@@ -6,7 +6,7 @@ from nicegui import ui
 
 from drover.console.fields import Field, dialog, search_in_address, use_forms
 from drover.console.frame import confirm, page
-from drover.console.node_views import card_list, fault_list, node_list
+from drover.console.node_views import card_list, drain_list, fault_list, node_list
 from drover.console.region import Region
 from drover.console.visit import Visit
 from drover.console.watches import Node, Nodes, follow_nodes
@@ -58,6 +58,7 @@ class _Nodes:
         self._region.show(
             [
                 chosen is not None and card_list(chosen, is_admin=self._is_admin),
+                drain_list([node.info for node in found]),
                 bool(found) and fault_list(found, ended=query.get("faults") == "all"),
                 node_list([node.info for node in found], query, are_any=bool(self._nodes)),
             ]

@@ -15,6 +15,7 @@ from drover.kube.config import Config
 from drover.metrics import histogram
 from drover.objects.meta import Json, Wire
 from drover.operator.webhook import mutations
+from drover.operator.webhook.evictions import lengthen_grace
 from drover.operator.webhook.joining import join
 from drover.operator.webhook.mutations import Patch, Request
 from drover.operator.webhook.trust import Trust
@@ -62,6 +63,7 @@ def _application(client: Client, scheduler: str) -> web.Application:
     by_path: dict[str, Mutation] = {
         "/stamp": mutations.stamp,
         "/join": partial(join, client),
+        "/evict": partial(lengthen_grace, client),
         "/respell": mutations.respell,
         "/route": partial(mutations.route, scheduler),
         "/unpin": partial(mutations.unpin, scheduler),

@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from drover.engine.drains import Drains
 from drover.engine.nodes import NodeTable
 from drover.errors import DroverError, Misconfigured
 from drover.kube.cache import Cache
@@ -44,6 +45,7 @@ class Reach:
 class Accounts:
     def __init__(self, client: Client, reach: Reach, changed: Callable[[], None]) -> None:
         self.nodes = NodeTable()
+        self.drains = Drains()
         self.pods: dict[str, Pod] = {}  # Those that ask for cards.
         self._reach = reach
         self._changed = changed
@@ -89,6 +91,7 @@ class Accounts:
             node, host = read_node(new) if new else None, self.nodes.hosts.get(known.metadata.name)
             if host is None or host.node != node:
                 self.nodes.set_node(known.metadata.name, node)
+                self.drains.set(known.metadata.name, node.drain if node else None)
                 self._changed()
 
     def _on_cards(self, old: NodeCards | None, new: NodeCards | None) -> None:

@@ -1,10 +1,13 @@
 """What the engine tells kube-scheduler about nodes. It speaks only of cards."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
 
+from drover.engine.drains import Drains, gone_by
+from drover.engine.evacuation import occasion
 from drover.engine.lacks import card_lack
 from drover.engine.nodes import NodeTable
 from drover.engine.ranking import Ranking
@@ -46,6 +49,12 @@ def refusals(nodes: NodeTable, shape: Shape, names: Sequence[str]) -> tuple[dict
                 reasons[key] = why_not(Supply(nodes, emptied=never), shape, row) if len(reasons) < worded else _NO_ROOM
             (hopeless if never else refused)[name] = reasons[key]
     return refused, hopeless
+
+
+def closures(drains: Drains, pod: Pod, now: float) -> dict[str, str]:
+    """By node, why it does not take the pod. Only `activeDeadlineSeconds` limits one that kube-scheduler places."""
+    closed = drains.closed_to(gone_by(now + (pod.life.deadline or math.inf), [pod]))
+    return {node: occasion("The node", drains.by_node[node]) for node in closed}
 
 
 def why_not(supply: Supply, shape: Shape, row: int) -> str:

@@ -6,6 +6,7 @@ which it does not see. Left alone, the pod would wait five minutes.
 
 import asyncio
 import contextlib
+import time
 from collections.abc import Collection
 from datetime import UTC, datetime
 from typing import NoReturn
@@ -20,7 +21,7 @@ from drover.logs import Logger
 from drover.model.pods import Pod
 from drover.objects.resources import PODS
 from drover.scheduler.extender.accounts import Accounts
-from drover.scheduler.extender.advice import cards_only
+from drover.scheduler.extender.advice import cards_only, closures
 
 ANNOTATION = "drover.dev/cards-freed"
 _PAUSE_SECONDS = 2  # Long enough for kube-scheduler to retry by itself, as it mostly does.
@@ -61,7 +62,14 @@ class Reminders:
         room = {
             shape: fits(nodes, cards_only(shape), slice(None)) for shape in {pods[uid].shape for uid in self._refused}
         }
-        return [pods[uid] for uid, rows in self._refused.items() if room[pods[uid].shape][rows].any()]
+        return [
+            pods[uid] for uid, rows in self._refused.items() if room[pods[uid].shape][self._open(pods[uid], rows)].any()
+        ]
+
+    def _open(self, pod: Pod, rows: NDArray[np.intp]) -> NDArray[np.intp]:
+        hosts = self._accounts.nodes.hosts
+        closed = [hosts[node].row for node in closures(self._accounts.drains, pod, time.time())]
+        return np.setdiff1d(rows, closed) if closed else rows
 
     async def _touch(self, pod: Pod) -> None:
         change = {"metadata": {"uid": pod.uid, "annotations": {ANNOTATION: datetime.now(UTC).isoformat()}}}

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import time
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass
 
@@ -110,6 +111,10 @@ class Extender:
         except InvalidInput as error:
             return offer.filtered({}, dict.fromkeys(offer.names, f"{error.message} {error.hint}".rstrip(". ")))
         refused, hopeless = advice.refusals(self._accounts.nodes, shape, offer.names) if shape.demands else ({}, {})
+        if shape.demands and self._accounts.drains.by_node:
+            closed = advice.closures(self._accounts.drains, read_pod(offer.pod, ()), time.time())
+            hopeless |= {name: closed[name] for name in offer.names if name in closed}
+            refused = {name: why for name, why in refused.items() if name not in closed}
         out = refused | hopeless
         self._reminders.note(offer.pod.metadata.uid, out if out.keys() >= set(offer.names) else ())
         log.debug("filtered", pod="/".join(offer.pod.metadata.key), offered=len(offer.names), refused=len(out))
