@@ -65,7 +65,7 @@ def of_cluster(home):
 
 def _container(folder):
     for line in (folder / "mountinfo").read_text(errors="replace").splitlines():
-        if " /dev/termination-log " in line and (found := _CONTAINER.search(line)):
+        if found := _CONTAINER.search(line.split()[3]):
             return found.groups()
     return None, None
 
