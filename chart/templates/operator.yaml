@@ -45,6 +45,9 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [list, watch, create]
+  - apiGroups: [""]
+    resources: [resourcequotas] # To make all of a gang's pods, or none.
+    verbs: [list]
   - apiGroups: [drover.dev]
     resources: [nodecards]
     verbs: [list, watch]

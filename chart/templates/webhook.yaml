@@ -81,6 +81,17 @@ webhooks:
       - name: asks-for-a-share
         expression: >-
           {{- include "drover.asksFor" (list "object.spec" (include "drover.shareNames" .)) | nindent 10 }}
+  - {{- include "drover.hook" (list $ "guard" "guard") | nindent 4 }}
+    rules: {{- include "drover.containerRules" . | nindent 6 }}
+    namespaceSelector: {{- include "drover.guarded" (list $ "basic") | nindent 6 }}
+    matchConditions:
+      - name: names-cards-in-a-variable
+        expression: >-
+          {{- include "drover.newContainers" . | nindent 10 }}.exists(c, {{ include "drover.namesCards" . | nindent 10 }})
+  - {{- include "drover.hook" (list $ "guard-strictly" "guard-strictly") | nindent 4 }}
+    rules: {{- include "drover.containerRules" . | nindent 6 }}
+    namespaceSelector: {{- include "drover.guarded" (list $ "strict") | nindent 6 }}
+    reinvocationPolicy: IfNeeded # For the sidecars that later webhooks add.
   {{- end }}
   {{- if and .Values.webhook.routing .Values.scheduler.enabled }}
   - {{- include "drover.hook" (list $ "route" "route") | nindent 4 }}

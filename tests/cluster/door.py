@@ -18,7 +18,8 @@ class Refused(Exception):
 class Person:
     """May edit one namespace. `rehearse` goes through all of admission, and stores nothing."""
 
-    def __init__(self, cluster, namespace, name, group="others"):
+    def __init__(self, cluster, namespace, name, group="others", *, rules=()):
+        """With `rules`, those are all of their rights. They must cover PyTorchJobs."""
         self.cluster, self.namespace, self.group = cluster, namespace, group
         self.name = f"{name}-{uuid.uuid4().hex[:6]}"
         binding = {
@@ -28,8 +29,12 @@ class Person:
             "roleRef": {"apiGroup": RBAC, "kind": "ClusterRole", "name": "edit"},
             "subjects": [{"apiGroup": RBAC, "kind": "User", "name": self.name}],
         }
+        if rules:
+            cluster.create({**binding, "kind": "Role", "rules": rules}, namespace)
+            binding["roleRef"] |= {"kind": "Role", "name": self.name}
         cluster.create(binding, namespace)
-        until(lambda: not self.refusal(pod("probe")), what=f"{name}'s rights")
+        probe = jobs.job(name="probe") if rules else pod("probe")
+        until(lambda: "cannot create resource" not in self.refusal(probe), what=f"{name}'s rights")
 
     def create(self, manifest, **params):
         return self._send("POST", manifest, None, manifest, "application/json", params)

@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from drover.errors import DroverError
-from drover.kinds import addons
+from drover.kinds import addons, podspec
 from drover.kinds.group import pod_group
 from drover.kinds.kind import Child, Kind, Site
 from drover.kinds.pods import build_pod
@@ -24,13 +24,16 @@ from drover.logs import Logger
 from drover.metrics import offer
 from drover.model.job import Job, Replica
 from drover.model.progress import Progress, State
+from drover.objects.card_variables import guard
 from drover.objects.jobs import JobObject, read_progress
+from drover.objects.meta import Json
 from drover.objects.resources import CONFIG_MAPS, ROLES
 from drover.objects.schema import InvalidField
 from drover.objects.tails import write_tails
 from drover.operator import lifecycle
 from drover.operator.changes import plan_changes
 from drover.operator.cluster_info import publish_cluster_info
+from drover.operator.door import Arrivals, Door
 from drover.operator.grace import grace_of_peers
 from drover.operator.publisher import Publisher
 from drover.operator.queue import WorkQueue
@@ -54,6 +57,7 @@ class Operator:
         self._queue: WorkQueue[JobKey] = WorkQueue(lambda key: key.namespace, WORKERS_OF_A_NAMESPACE)
         self._view = View(client, self._queue.add)
         self._rank_tables = RankTables(client, self._queue.add)
+        self._door = Door(client)
         self._recorder = Recorder(client, "drover-operator")
         self._publisher = Publisher(client, self._recorder)
         self._obstacles: dict[JobKey, tuple[str, Why]] = {}  # With the UID of the job that met it.
@@ -132,7 +136,7 @@ class Operator:
             now=datetime.now(UTC),
             pods=self._view.pods(stored.metadata),
             unschedulable=self._view.unschedulable(stored.metadata, key.kind.group_name(job)),
-            obstacle=obstacle if uid == job.uid else None,
+            obstacle=obstacle if uid == job.uid else self._view.refused_companion(stored.metadata),
             pod_warnings=self._view.pod_warnings,
             card_faults=self._view.card_faults,
         )
@@ -173,13 +177,19 @@ class Operator:
         own = [pod_group(kind, job), *kind.children(job, running, self._site)]
         changes = plan_changes(snapshot, progress, own + addons.children(job, progress, self._site))
 
+        def build(replica: Replica) -> Json:
+            pod = build_pod(kind, job, replica, progress, self._site)
+            for container in () if self._site.keep_demands else podspec.all_containers(pod):
+                guard(container, strict=False)
+            return pod
+
         async def create(replica: Replica) -> None:
             def on_stray(fields: str) -> None:
                 if replica.number == 0 and progress.attempt.number == 1:
                     message = f"A pod has no field {fields}, so that has no effect in the template of {replica.role}."
                     self._recorder.record(kind.resource, stored.metadata, "UnknownField", message, "Warning")
 
-            pod = build_pod(kind, job, replica, progress, self._site)
+            pod = build(replica)
             if await writer.create_pod(pod, on_stray):
                 message = f"Created pod: {pod['metadata']['name']}"
                 self._recorder.record(kind.resource, stored.metadata, "SuccessfulCreatePod", message)
@@ -197,7 +207,7 @@ class Operator:
         existing = self._view.children(stored.metadata)
         await writer.ensure(changes.ensure, existing)
         await self._rank_tables.keep(snapshot, progress, writer)
-        if all(child.name in job.addresses for child in changes.ensure if child.addressed):
-            await in_batches(create, changes.create)
+        if changes.create and all(child.name in job.addresses for child in changes.ensure if child.addressed):
+            await self._door.let_in(Arrivals(job, changes.create, not snapshot.pods, writer, build, create))
         wanted = {(child.resource, child.name) for child in (*changes.ensure, *changes.keep)}
         await writer.prune(existing, wanted | {(CONFIG_MAPS, failure.logs) for failure in progress.failures})

@@ -37,6 +37,10 @@ class RankTables:
         asked = table_volume.is_mounted(job) or (stored and ranks.is_for_mindcluster(job) and table_volume.fits(job))
         if not asked or progress.state.ended or progress.state is State.SUSPENDED:
             return
+        if stored is not None and (owner := stored.metadata.controller) and owner.uid != job.uid:
+            if not table_volume.is_mounted(job):
+                return
+            raise writer.name_taken(CONFIG_MAPS, stored.metadata)
         pods = snapshot.current(progress.attempt)
         try:
             files = rank_table.files(job, pods)

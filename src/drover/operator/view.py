@@ -20,10 +20,12 @@ from drover.objects.jobs import JobObject
 from drover.objects.meta import Meta, Named, Wire
 from drover.objects.nodecards import NodeCards
 from drover.objects.podgroups import UNSCHEDULABLE, PodGroupObject
-from drover.objects.resources import EVENTS, NODE_CARDS, POD_GROUPS, PODS, SERVICES, Resource
+from drover.objects.podspec import Condition
+from drover.objects.resources import DEPLOYMENTS, EVENTS, NODE_CARDS, POD_GROUPS, PODS, SECRETS, SERVICES, Resource
 from drover.operator.kin import Kin
 from drover.operator.metrics import collect_jobs
 from drover.operator.snapshot import Why
+from drover.operator.writer import refused
 
 T = TypeVar("T", JobPod, Meta)
 
@@ -61,7 +63,15 @@ class _Service(Named):
     spec: _ServiceSpec = field(default_factory=_ServiceSpec)
 
 
-_READ_AS: dict[Resource, type[Any]] = {POD_GROUPS: PodGroupObject, SERVICES: _Service}
+class _DeploymentStatus(Wire):
+    conditions: tuple[Condition, ...] = ()
+
+
+class _Deployment(Named):
+    status: _DeploymentStatus = field(default_factory=_DeploymentStatus)
+
+
+_READ_AS: dict[Resource, type[Any]] = {POD_GROUPS: PodGroupObject, SERVICES: _Service, DEPLOYMENTS: _Deployment}
 
 
 class View:
@@ -84,7 +94,7 @@ class View:
             resource: Cache(
                 client,
                 resource,
-                Selection(labels=JOB_UID_LABEL),
+                Selection(labels=JOB_UID_LABEL, metadata_only=resource is SECRETS),
                 into=_READ_AS.get(resource, Named),
                 on_change=partial(self._on_child, resource),
             )
@@ -137,6 +147,16 @@ class View:
         group = self._children[POD_GROUPS].get(group_name, job.namespace)
         condition = group and group.status.holding(UNSCHEDULABLE)
         return Why(condition.reason, condition.message) if condition else None
+
+    def refused_companion(self, job: Meta) -> Why | None:
+        """A Deployment's own controller makes its pod, so that is who hears of a refusal."""
+        names = (name for resource, name in self.children(job) if resource is DEPLOYMENTS)
+        for found in filter(None, (self._children[DEPLOYMENTS].get(name, job.namespace) for name in names)):
+            for each in found.status.conditions:
+                if (each.type, each.status) == ("ReplicaFailure", "True"):
+                    told = refused(f"the pod of Deployment {found.metadata.name}", each.message)
+                    return Why("CreateRefused", told.message)  # Never Invalid: the job may run without it.
+        return None
 
     def _on_job(self, kind: Kind[Any], old: JobObject | None, new: JobObject | None) -> None:
         if job := new or old:

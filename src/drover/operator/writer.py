@@ -17,6 +17,7 @@ from drover.kube.client import Client, Patch
 from drover.kube.errors import STRAY_FIELD, AlreadyExists, NotServed
 from drover.objects.jobpods import JOB_UID_LABEL, JobPod
 from drover.objects.meta import Json, Meta, Named
+from drover.objects.refusals import remedy_for
 from drover.objects.resources import CLAIMS, CONFIG_MAPS, PODS, Resource
 from drover.operator.changes import STOPPED
 from drover.operator.lifecycle import INVALID
@@ -29,6 +30,7 @@ T = TypeVar("T")
 DIGEST_ANNOTATION = "drover.dev/digest"
 WRITES_AT_ONCE = 16
 _NEVER_VALID = re.compile(r'^\S+ ("[^"]*" is invalid|in version "[^"]*" cannot be handled)|too large', re.IGNORECASE)
+_PREAMBLE = re.compile(r'^\S+ "[^"]*" is forbidden: ')
 
 
 class Obstacle(DroverError):
@@ -37,6 +39,13 @@ class Obstacle(DroverError):
     def __init__(self, reason: str, message: str) -> None:
         super().__init__(message)
         self.why = Why(reason, message)
+
+
+def refused(what: str, refusal: str) -> Obstacle:
+    # An admission policy refuses with the same status codes as validation, but it may say yes later.
+    reason = INVALID if _NEVER_VALID.search(refusal) else "CreateRefused"
+    detail = after_colon(_PREAMBLE.sub("", refusal))
+    return Obstacle(reason, f"Kubernetes refused {what}{detail}. {remedy_for(refusal)}".strip())
 
 
 class Writer:
@@ -74,13 +83,17 @@ class Writer:
         """False if it was there already. Kubernetes drops a field that it does not know; `on_stray` hears of it."""
         body = self._owned(PODS, pod["metadata"]["name"], pod)
         try:
-            return await self._create(PODS, body, {"fieldValidation": "Strict"})
+            return bool(await self._create(PODS, body, {"fieldValidation": "Strict"}))
         except Obstacle as obstacle:
             if not (strays := STRAY_FIELD.findall(obstacle.message)):
                 raise
-        if made := await self._create(PODS, body):
+        if made := bool(await self._create(PODS, body)):
             on_stray(", ".join(strays))
         return made
+
+    async def rehearse_pod(self, pod: Json) -> bytes | None:
+        """The pod as it would be stored, or None if it is there already."""
+        return await self._create(PODS, self._owned(PODS, pod["metadata"]["name"], pod), {"dryRun": "All"})
 
     async def delete_pod(self, pod: JobPod, least_grace: int = 0) -> None:
         is_longer = least_grace > pod.spec.termination_grace_period_seconds
@@ -110,9 +123,7 @@ class Writer:
                 message = f"ConfigMap {name} is not the job's to fill in. Label it {', '.join(missing)}, or delete it."
                 raise Obstacle("NameTaken", message) from None
         except (InvalidInput, Forbidden) as error:
-            raise Obstacle(
-                "CreateRefused", f"Kubernetes refused ConfigMap {name}{after_colon(error.message)}."
-            ) from None
+            raise refused(f"ConfigMap {name}", error.message) from None
 
     async def set_data(self, config_map: Meta, data: Mapping[str, str]) -> None:
         """Its other keys stay."""
@@ -125,6 +136,13 @@ class Writer:
 
     async def delete_job(self) -> None:
         await self._delete(self._resource, self._job)
+
+    def name_taken(self, resource: Resource, found: Meta) -> Obstacle:
+        owner, what = found.controller, f"{resource.kind} {found.name}"
+        if owner is not None and (owner.kind, owner.name) == (self._resource.kind, self._job.name):
+            return Obstacle("Stopping", f"Waiting for {what} of an earlier job of this name to go.")
+        whose = f"belongs to {owner.kind} {owner.name}" if owner else "already exists"
+        return Obstacle("NameTaken", f"{what} {whose}. Delete it, or give the job another name.")
 
     def _owned(self, resource: Resource, name: str, fields: Json) -> Json:
         job, given = self._job, fields.get("metadata", {})
@@ -140,22 +158,20 @@ class Writer:
         metadata = {**given, "name": name, "labels": labels, "ownerReferences": [owner]}
         return {**fields, "apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata}
 
-    async def _create(self, resource: Resource, body: Json, params: Mapping[str, str] | None = None) -> bool:
+    async def _create(self, resource: Resource, body: Json, params: Mapping[str, str] | None = None) -> bytes | None:
         name = body["metadata"]["name"]
         try:
-            await self._client.create(resource, body, namespace=self._job.namespace, params=params)
+            return await self._client.create(resource, body, namespace=self._job.namespace, params=params)
         except AlreadyExists:
             await self._check_is_ours(resource, name)
-            return False
+            return None
         except (InvalidInput, Forbidden, NotServed) as error:
-            # An admission policy refuses with the same status codes, but it may say yes later.
-            reason = INVALID if _NEVER_VALID.search(error.message) else "CreateRefused"
-            raise Obstacle(reason, f"Kubernetes refused {resource.kind} {name}{after_colon(error.message)}.") from None
-        return True
+            raise refused(f"{resource.kind} {name}", error.message) from None
 
     async def _update(self, resource: Resource, body: Json, found: Meta) -> None:
         """Each field is set whole, since a merge would keep keys that have gone. Its status is someone else's."""
         fields = {key: value for key, value in body.items() if key not in ("apiVersion", "kind", "metadata")}
+        fields["metadata/uid"] = found.uid  # The name may have passed to someone else's object.
         fields["metadata/labels"] = found.labels | body["metadata"]["labels"]
         others = {key: value for key, value in found.annotations.items() if key not in terms.ANNOTATIONS}
         fields["metadata/annotations"] = others | body["metadata"]["annotations"]
@@ -175,10 +191,7 @@ class Writer:
             raise Obstacle(
                 "NameTaken", f"Another operator made {resource.kind} {name}. Stop it, and submit the job anew."
             )
-        if owner is not None and (owner.kind, owner.name) == (self._resource.kind, self._job.name):
-            raise Obstacle("Stopping", f"Waiting for {resource.kind} {name} of an earlier job of this name to go.")
-        whose = f"belongs to {owner.kind} {owner.name}" if owner else "already exists"
-        raise Obstacle("NameTaken", f"{resource.kind} {name} {whose}. Delete it, or give the job another name.")
+        raise self.name_taken(resource, found)
 
     async def _patch_pod(self, pod: JobPod, patch: Json) -> None:
         patch["metadata"]["uid"] = pod.metadata.uid

@@ -20,6 +20,7 @@ from drover.model.progress import Progress
 from drover.objects.chains import read_awaited
 from drover.objects.meta import Json, Meta, Named, Wire
 from drover.objects.queries import LikePods, QuerySpec, QueryStatus, Trial
+from drover.objects.refusals import remedy_for
 from drover.objects.resources import CLAIMS, CONFIG_MAPS, PODS
 from drover.sdk.asking import ask
 from drover.sdk.intake import Item
@@ -85,7 +86,8 @@ class _Candidate:
             pods = [LikePods(pod=await self._pod(run[0]), count=len(run)) for run in runs]
         except (Forbidden, InvalidInput) as error:
             verdict = Verdict.LATER if "exceeded quota" in error.message else Verdict.NEVER
-            return Outlook(verdict=verdict, reason="CreateRefused", message=f"Its pods are refused: {error.message}")
+            message = f"Its pods are refused: {error.message.rstrip('.')}. {remedy_for(error.message)}".strip()
+            return Outlook(verdict=verdict, reason="CreateRefused", message=message)
         if all(each.pod["spec"]["schedulerName"] == KUBE_SCHEDULER for each in pods):
             return Outlook(verdict=Verdict.UNKNOWN, message="Kubernetes' own scheduler would place it.")
 

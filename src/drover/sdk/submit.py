@@ -16,6 +16,7 @@ from drover.objects.resources import Resource
 from drover.sdk.intake import Item, not_a_job
 from drover.sdk.jobs import Found, JobInfo, describe, not_installed
 from drover.sdk.neighbours import check_neighbours, name_taken
+from drover.sdk.pod_security import fit_to_pod_security
 from drover.sdk.references import check_references
 from drover.sdk.rendering import split_off_uploads
 from drover.sdk.templates import judge_template
@@ -62,6 +63,7 @@ async def check(client: Client, items: Sequence[Item]) -> list[str]:
 async def _rehearse(client: Client, items: Sequence[Item]) -> list[Resource]:
     """Lets the API server judge each object, and each role's pod, before anything is made. Gives their resources."""
     await check_neighbours(client, items)
+    await fit_to_pod_security(client, items)
     resources = [await resource_of(client, item) for item in items]
     coming = {item.name for item in items if item.body["kind"] == "Namespace"}
     for item, resource in zip(items, resources, strict=True):

@@ -6,6 +6,7 @@ from drover.errors import Forbidden, InvalidInput, NotFound
 from drover.kube.client import Client
 from drover.kube.errors import STRAY_FIELD
 from drover.model.job import Role
+from drover.objects.refusals import POD_SECURITY, remedy_for
 from drover.objects.resources import PODS
 from drover.objects.schema import suggestion
 from drover.sdk.manifest import Document
@@ -21,18 +22,22 @@ _COMMON = """
 
 
 async def judge_template(client: Client, document: Document, role: Role, namespace: str) -> list[str]:
-    """Raises InvalidInput. Returns a warning for each field that Kubernetes will ignore."""
+    """Raises InvalidInput. Returns warnings: of each field that Kubernetes will ignore, and of Pod Security."""
     verdict = await _dry_run(client, role, namespace, "Strict")
     strays = STRAY_FIELD.findall(verdict)
     for field in strays:
         name = field.rpartition(".")[2]
         if name not in _COMMON and (hint := suggestion(name, _COMMON, likeness=0.8)):
             raise InvalidInput(f"{_where(document, role, field)}: a pod template has no field {field}.", hint)
-    if verdict := await _dry_run(client, role, namespace, "Ignore") if strays else verdict:
-        raise InvalidInput(f"{_where(document, role, verdict)}: Kubernetes refuses this pod template: {verdict}")
-    return [
+    warnings = [
         f"{_where(document, role, each)}: a pod template has no field {each}, so it has no effect." for each in strays
     ]
+    verdict = await _dry_run(client, role, namespace, "Ignore") if strays else verdict
+    if verdict.startswith(POD_SECURITY):  # Only a warning, since the namespace's level may yet be changed.
+        return [*warnings, f"{document.where(role.path)}: the job will wait: its pod {verdict}. {remedy_for(verdict)}"]
+    if verdict:
+        raise InvalidInput(f"{_where(document, role, verdict)}: Kubernetes refuses this pod template: {verdict}")
+    return warnings
 
 
 async def _dry_run(client: Client, role: Role, namespace: str, validation: str) -> str:
@@ -44,8 +49,9 @@ async def _dry_run(client: Client, role: Role, namespace: str, validation: str) 
     except InvalidInput as error:
         *before, detail = _VERDICT.split(error.message)
         return detail if before else ""  # Otherwise a policy spoke, and it may judge the real pod differently.
-    except (Forbidden, NotFound):
-        pass  # The user need not be allowed pods, and a quota may have room later: the job will say.
+    except (Forbidden, NotFound) as error:
+        # Of other refusals the job will tell, since a quota may have room later.
+        return "".join(error.message.partition(POD_SECURITY)[1:])
     return ""
 
 

@@ -17,6 +17,7 @@ from drover.kinds.containers import literal, own_container
 from drover.kinds.kind import Child, Site
 from drover.model.job import Job, Replica, Role
 from drover.model.progress import Progress
+from drover.objects.card_variables import guard
 from drover.objects.meta import Json, Meta
 from drover.objects.resources import SERVICES
 from drover.objects.schema import suggestion
@@ -175,6 +176,7 @@ def _viewer(board: Board, site: Site) -> Json:
     if image:
         viewer["image"] = image  # Perhaps an old release, which stops at a flag that it does not know.
         del viewer["imagePullPolicy"]
+        guard(viewer, strict=False)
     else:
         viewer["args"] += ["--reload_multifile=true", "--load_fast=false"]  # Ranks may write to one folder at once.
     return viewer

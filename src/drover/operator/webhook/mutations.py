@@ -8,6 +8,7 @@ from copy import deepcopy
 
 from msgspec import convert, field
 
+from drover.objects.card_variables import guard
 from drover.objects.meta import Json, Meta, Wire
 from drover.objects.respelling import countable
 from drover.objects.terms import SUBMITTER_ANNOTATION
@@ -44,6 +45,19 @@ def respell(request: Request) -> Patch:
     """Raises InvalidInput for a demand that no card could meet."""
     spec = request.object["spec"]
     return [_set(f"/spec/{key}", value) for key, value in countable(spec).items() if value != spec[key]]
+
+
+def guard_cards(request: Request, *, strict: bool) -> Patch:
+    """An update adds ephemeral containers, and may change no others."""
+    before = (request.old_object or {}).get("spec")
+    patch = []
+    for group in ("initContainers", "containers") if before is None else ("ephemeralContainers",):
+        had = {each["name"] for each in (before or {}).get(group, ())}
+        for index, container in enumerate(request.object["spec"].get(group) or ()):
+            guard(guarded := dict(container), strict=strict)
+            if container["name"] not in had and guarded != container:
+                patch.append(_set(f"/spec/{group}/{index}/env", guarded["env"]))
+    return patch
 
 
 def route(scheduler: str, request: Request) -> Patch:

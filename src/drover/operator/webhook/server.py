@@ -65,6 +65,8 @@ def _application(client: Client, scheduler: str) -> web.Application:
         "/join": partial(join, client),
         "/evict": partial(lengthen_grace, client),
         "/respell": mutations.respell,
+        "/guard": partial(mutations.guard_cards, strict=False),
+        "/guard-strictly": partial(mutations.guard_cards, strict=True),
         "/route": partial(mutations.route, scheduler),
         "/unpin": partial(mutations.unpin, scheduler),
     }
