@@ -205,7 +205,7 @@ class _Audit:
                 queue == own or not beyond_deserved(books, books.tree.chain(queue), reservation.need)
             ):
                 kept.update(seat.node for seat in reservation.seats)
-        over = Counter({queue: self._over(cluster, queue) for queue in books.preemptable})
+        over = Counter({queue: self._over(cluster, queue) for queue in books.preemptable.queues()})
         for pod in books.leaving.values():
             over[pod.ticket.queue] -= pod.shape.request(GPU) * CARD
         needs = sorted(size // CARD for size in run.sizes.values())

@@ -1,6 +1,7 @@
 """What each queue holds, and the bounds on that."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
 from msgspec import Struct
@@ -9,6 +10,7 @@ from drover.engine.queues import QueueTree
 from drover.model.queues import Amounts
 
 _MOST_CACHED = 4096
+_NOTHING: Amounts = {}
 _Key = TypeVar("_Key")
 
 
@@ -31,6 +33,9 @@ class Account(NamedTuple):
     user: str = ""
 
 
+_whole = lru_cache(_MOST_CACHED)(Account)  # Making one costs more than reading it.
+
+
 class Charge(Struct, frozen=True, gc=False):
     payer: Payer
     amounts: Amounts
@@ -51,7 +56,15 @@ class Accounts:
     def held(self, account: Account) -> Amounts:
         if self._unposted:
             self._post_all()
-        return self._totals.get(account, {})
+        return self._totals.get(account, _NOTHING)
+
+    def held_under(self, queue: str) -> Amounts:
+        return self.held(_whole(queue))
+
+    def payers(self, account: Account) -> set[Payer]:
+        """Those whose work is on it now."""
+        self._post_all()
+        return {payer for payer in self._by_payer if account in self.bounds(payer)}
 
     def bounds(self, payer: Payer) -> Mapping[Account, Amounts]:
         """Every account that the payer's work goes on, nearest first, with what it may hold."""

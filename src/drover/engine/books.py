@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from drover.engine.accounts import Accounts, Charge, Payer
 from drover.engine.alarms import Alarms
+from drover.engine.exposure import Preemptables
 from drover.engine.history import History
 from drover.engine.nodes import NodeTable
 from drover.engine.queues import QueueTree
@@ -25,12 +26,12 @@ class Books:
         self.tariff = Tariff(nodes)
         self.accounts = Accounts(self.tree)
         self.history = History()
+        self.preemptable = Preemptables()
         self._usual_queues: dict[str, str] = {}  # By namespace.
         self._ticketless: dict[str, set[str]] = {}  # Likewise.
         self.lone: Counter[str] = Counter()  # By queue, the charged pods that are in no gang.
         # All by UID.
         self.charges: dict[str, Charge] = {}
-        self.preemptable: dict[str, dict[str, Pod]] = {}  # By queue first.
         self.leaving: dict[str, Pod] = {}  # Charged or not.
         self.ends: Alarms[str] = Alarms()  # Of time limits.
 
@@ -55,7 +56,7 @@ class Books:
         return self._ticketless.get(namespace, ())
 
     def is_preemptable(self, uid: str) -> bool:
-        return uid in self.charges and uid in self.preemptable.get(self.charges[uid].payer.queue, ())
+        return uid in self.preemptable
 
     def enter(self, uid: str, pod: Pod | None, group: Group | None) -> Charge | None:
         """The pod, on its node already, as it now is. Returns the charge that this ends, if any."""
@@ -63,10 +64,9 @@ class Books:
         if pod is not None and not pod.holds:
             pod = None
         old, new = self.charges.get(uid), self._charge(pod, group) if pod else None
-        if old is not None and not old.payer.protected:
-            self._drop_preemptable(old.payer.queue, uid)
-        if pod is not None and new is not None and not (new.payer.protected or pod.reserved or pod.terminating):
-            self.preemptable.setdefault(new.payer.queue, {})[uid] = pod
+        self.preemptable.discard(uid)
+        if pod and new and pod.ticket and pod.ticket.preemptable and not (pod.reserved or pod.terminating):
+            self.preemptable.add(pod, pod.ticket, (old if old and old == new else new).amounts)
         self.ends.set(uid, pod.ticket.end if pod and pod.ticket and not pod.terminating else None)
 
         if new == old:
@@ -90,7 +90,7 @@ class Books:
     def settle(self, now: float) -> None:
         """Events carry no time, so the cycle that follows dates them."""
         self.history.settle(now)
-        for uid in self._undated & self.leaving.keys():
+        for uid in self._undated & self.leaving.keys() if self._undated else ():
             self.leaving[uid] = replace(self.leaving[uid], gone_by=now)
         self._undated.clear()
 
@@ -124,8 +124,3 @@ class Books:
             uids.remove(uid)
             if not uids:
                 del self._ticketless[namespace]
-
-    def _drop_preemptable(self, queue: str, uid: str) -> None:
-        pods = self.preemptable.get(queue, {})
-        if pods.pop(uid, None) and not pods:
-            del self.preemptable[queue]

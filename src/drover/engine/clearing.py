@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Self
+
+from msgspec import Struct
 
 from drover.engine.cluster import Cluster
 from drover.model.pods import Pod
@@ -12,14 +13,17 @@ OVERDUE = 120.0
 """A pod that is still there this long after its grace has ended is not waited for."""
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Unit:
+class Unit(Struct, frozen=True, eq=False):
     """Pods that go together. Of two sets of units, the one with the lower top `level` costs less; then `work` tells."""
 
     pods: tuple[Pod, ...]
     level: tuple[float, ...]
     work: float
     entails: tuple["Unit", ...] = ()  # These cannot stay without it.
+
+    @property
+    def whole_work(self) -> float:
+        return self.work + sum(each.work for each in self.entails) if self.entails else self.work
 
 
 class Clearing:

@@ -35,7 +35,7 @@ def explain_closures(cluster: Cluster, reservations: Reservations, bid: Bid) -> 
         return Reason(Code.MAINTENANCE, f"{it} would fit now, but {_closure(cluster, nodes, bid)}", remedy)
     if taken or can_ever_fit(cluster, bid) or not can_ever_fit(cluster, free):
         return None
-    hosts, suiting = cluster.nodes.hosts, reach(cluster.nodes, free)
+    hosts, suiting = cluster.nodes.hosts, reach(cluster, free)
     nodes = [node for node in closed if suiting[hosts[node].row]] or list(closed)
     return Reason(Code.MAINTENANCE, f"{it} does not fit on the other nodes, and {_closure(cluster, nodes, bid)}")
 

@@ -90,7 +90,7 @@ class Cluster:
         budgets = self.budgets.pop(namespace, {})
         if _set(budgets, name, budget):
             self.drains.note_change()
-            for queue in self.books.preemptable:
+            for queue in self.books.preemptable.queues():
                 self._wake_preemptors(queue)
         if budgets:
             self.budgets[namespace] = budgets
@@ -245,12 +245,14 @@ class Cluster:
     def _enter(self, uid: str, pod: Pod | None) -> None:
         books = self.books
         gang = self.gangs.get(pod.gang) if pod and pod.group else None
-        was_preemptable = books.is_preemptable(uid)
+        was_preemptable, lowest = books.is_preemptable(uid), books.preemptable.lowest_priority
         if ended := books.enter(uid, pod, gang.group if gang else None):
             for account in books.accounts.bounds(ended.payer):
                 self.line.wake_awaiting(account)
-        if books.is_preemptable(uid) and not was_preemptable:
-            self._wake_preemptors(books.charges[uid].payer.queue)
+        if pod and pod.ticket and books.is_preemptable(uid) and not was_preemptable:
+            self._wake_preemptors(pod.ticket.queue)
+            if pod.ticket.yields_to or pod.ticket.priority < lowest:
+                self.line.wake_awaiting(Change.EXPOSED)
         if pod is None or (pod.finished and uid not in books.leaving):
             self.line.wake_awaiting(Departure(uid))
 

@@ -25,7 +25,7 @@ def movable(cluster: Cluster, bid: Bid) -> list[Unit]:
     """None unless enough is free in sum."""
     if Supply(cluster.nodes).shortage(Counter(pod.shape for pod in bid.needed)):
         return []
-    pods = (pod for pods in cluster.books.preemptable.values() for pod in pods.values() if pod.gang != bid.key)
+    pods = (pod for pods in cluster.books.preemptable.alike() for pod in pods if pod.gang != bid.key)
     units = units_of(cluster, pods, bid.now)
     # An elastic gang's optional pods may move, but its core would take them all along.
     units = [unit for unit in units if not unit.entails and all(_restarts_freely(cluster, pod) for pod in unit.pods)]

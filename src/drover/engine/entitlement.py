@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-from drover.engine.accounts import Account
 from drover.engine.books import Books
 from drover.engine.queues import Chain
 from drover.model.nodes import CPU, MEMORY
@@ -14,11 +13,10 @@ class Entitlements:
 
     def __init__(self, books: Books, claims: Iterable[tuple[Chain, Amounts]]) -> None:
         self._books = books
-        self._claimed: dict[tuple[str, str], int] = {}
+        self._claims: dict[str, list[Amounts]] = {}
         for chain, need in claims:
-            for queue in chain:
-                for key, amount in need.items():
-                    self._claimed[queue.name, key] = self._claimed.get((queue.name, key), 0) + amount
+            for queue in chain[:-1]:
+                self._claims.setdefault(queue.name, []).append(need)
         self._known: dict[tuple[str, str], float] = {}
 
     def of(self, queue: Queue, key: str) -> float:
@@ -29,7 +27,7 @@ class Entitlements:
         return self._known[queue.name, key]
 
     def held(self, queue: Queue, key: str) -> int:
-        return self._books.accounts.held(Account(queue.name)).get(key, 0)
+        return self._books.accounts.held_under(queue.name).get(key, 0)
 
     def measures(self, queue: Queue, amounts: Amounts) -> set[str]:
         """By which of its resources such work is judged: those that the queue states, and cards in any case."""
@@ -43,7 +41,7 @@ class Entitlements:
 
     def share(self, queue: Queue) -> float:
         """The largest part that it holds of any entitlement."""
-        held = self._books.accounts.held(Account(queue.name))
+        held = self._books.accounts.held_under(queue.name)
         return max((held[key] / max(1.0, self.of(queue, key)) for key in self.measures(queue, held)), default=0.0)
 
     def _by_weight(self, queue: Queue, key: str) -> float:
@@ -51,8 +49,11 @@ class Entitlements:
             return self._books.tariff.capacity(key)
         parent = self._books.tree.chain(queue.name)[1]
         left, weights = self.of(parent, key), queue.weight
+        held_under = self._books.accounts.held_under
         for other in self._books.tree.children(parent.name):
-            wanted = self.held(other, key) + self._claimed.get((other.name, key), 0)
+            wanted = held_under(other.name).get(key, 0)
+            for need in self._claims.get(other.name, ()):
+                wanted += need.get(key, 0)
             if other.name == queue.name or not wanted:
                 continue
             if key in other.deserved:
@@ -65,7 +66,8 @@ class Entitlements:
 def beyond_deserved(books: Books, chain: Chain, need: Amounts) -> bool:
     """Whether it would take some queue past a quota that the queue states."""
     return any(
-        books.accounts.held(Account(queue.name)).get(key, 0) + need[key] > queue.deserved[key]
+        books.accounts.held_under(queue.name).get(key, 0) + need[key] > queue.deserved[key]
         for queue in chain
+        if queue.deserved
         for key in queue.deserved.keys() & need.keys()
     )

@@ -2,8 +2,10 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 
 import numpy as np
 
@@ -57,17 +59,16 @@ def _can_ever_fit(nodes: NodeTable, bid: Bid) -> bool:
     return not (ever.crowded(need) or ever.shortage(need) or is_out_of_reach(nodes, ask))
 
 
-def reach(nodes: NodeTable, bid: Bid) -> Mask:
+def reach(cluster: Cluster, bid: Bid) -> Mask:
     """The nodes that it competes for: those that could take one of its pods with cards, if it has any."""
     shapes = {pod.shape for pod in bid.needed}
-    return _ever_suiting(nodes, {shape for shape in shapes if shape.demands} or shapes)
+    return _ever_suiting(cluster, {shape for shape in shapes if shape.demands} or shapes)
 
 
-def _ever_suiting(nodes: NodeTable, shapes: Iterable[Shape]) -> Mask:
-    mask = np.zeros_like(nodes.present)
-    for shape in shapes:
-        mask |= Supply(nodes, emptied=True).room_by_node(shape) > 0
-    return mask
+def _ever_suiting(cluster: Cluster, shapes: Iterable[Shape]) -> Mask:
+    tariff = cluster.books.tariff
+    masks = [tariff.suiting(shape) for shape in shapes]
+    return reduce(or_, masks) if masks else np.zeros_like(cluster.nodes.present)
 
 
 def forecast(cluster: Cluster, bid: Bid, kept: Kept, full: Account | None) -> Forecast | None:
@@ -81,13 +82,8 @@ def _forecast(cluster: Cluster, bid: Bid, kept: Kept, pods: Iterable[Pod]) -> Fo
     with Clearing(cluster, now) as clearing:
         rights = Rights(cluster.books, bid)
         evictable = _evictable(cluster, bid, rights)
-        counted = {pod.uid for unit in evictable for pod in unit.pods} | cluster.books.leaving.keys()
-        running = (pod for pod in pods if pod.uid not in counted and pod.holds and pod.gang != bid.key)
-        ending = [
-            Unit((pod,), (max(now, pod.end or math.inf),), 1 + _cards(cluster, pod))
-            for pod in running
-            if not _is_endless(pod, bid)
-        ]
+        counted = {pod.uid for unit in evictable for pod in unit.pods}.union(cluster.books.leaving, bid.ask.gang.pods)
+        ending = list(_ending(cluster, bid, [pod for pod in pods if pod.uid not in counted]))
         may_evict, waited = permitted(clearing, rights), set(ending)
         vacating = Vacating(clearing, bid, kept, lambda unit: unit in waited or may_evict(unit))
         seats = vacating.search([*evictable, *ending])
@@ -101,6 +97,16 @@ def _forecast(cluster: Cluster, bid: Bid, kept: Kept, pods: Iterable[Pod]) -> Fo
         unknown = (unit.pods[0] for unit in units if unit in waited and unit.pods[0].end is None)
         review_at = min((_given_up_at(pod, bid) for pod in unknown), default=None)
         return Forecast(start if start < math.inf else None, tuple(seats), (*exiting, *clearing.lifted()), review_at)
+
+
+def _ending(cluster: Cluster, bid: Bid, pods: Iterable[Pod]) -> Iterator[Unit]:
+    """Those that the gang will wait for, each at the level of its end."""
+    charges, tariff, horizon = cluster.books.charges, cluster.books.tariff, _horizon(bid)
+    for pod in pods:
+        if not (pod.finished or ((end := pod.end) is None and _is_endless(pod, horizon))):
+            charge = charges.get(pod.uid)
+            level = (math.inf if end is None else max(bid.now, end),)
+            yield Unit((pod,), level, 1 + tariff.cards(charge.amounts) if charge else 1)
 
 
 def _sparing_idle_room(clearing: Clearing, vacating: Vacating, seats: list[Pod], ending: list[Unit]) -> list[Pod]:
@@ -135,7 +141,8 @@ def _sparing_idle_room(clearing: Clearing, vacating: Vacating, seats: list[Pod],
 def _evictable(cluster: Cluster, bid: Bid, rights: Rights) -> list[Unit]:
     """Of what the gang may evict, that which it should not simply wait for."""
     pods = exposed(cluster, rights, bid.key) if bid.preempts else ()
-    pods = (pod for pod in pods if _is_endless(pod, bid) or (pod.ticket and bid.mark in pod.ticket.yields_to))
+    horizon = _horizon(bid)
+    pods = (pod for pod in pods if (pod.end is None and _is_endless(pod, horizon)) or rights.was_lent(pod))
     timed: dict[Unit, Unit] = {}
     for unit in units_of(cluster, pods, bid.now):
         entails = tuple(timed[each] for each in unit.entails)
@@ -146,22 +153,23 @@ def _evictable(cluster: Cluster, bid: Bid, rights: Rights) -> list[Unit]:
 def _in_the_way(cluster: Cluster, bid: Bid) -> Iterable[Pod]:
     nodes = cluster.nodes
     anywhere = bid.ask.tied or is_bounded(cluster, bid)
-    rows = nodes.present if anywhere else _ever_suiting(nodes, {pod.shape for pod in bid.needed})
-    return [pod for row in np.flatnonzero(rows) for pod in nodes.rows[row].pods.values()]
+    rows = nodes.present if anywhere else _ever_suiting(cluster, {pod.shape for pod in bid.needed})
+    return [pod for row in np.flatnonzero(rows).tolist() for pod in nodes.rows[row].pods.values()]
 
 
 def _charged_to(cluster: Cluster, account: Account) -> list[Pod]:
-    bounds = cluster.books.accounts.bounds
-    return [cluster.pods[uid] for uid, charge in cluster.books.charges.items() if account in bounds(charge.payer)]
+    payers = cluster.books.accounts.payers(account)
+    return [cluster.pods[uid] for uid, charge in cluster.books.charges.items() if charge.payer in payers]
 
 
-def _cards(cluster: Cluster, pod: Pod) -> int:
-    charge = cluster.books.charges.get(pod.uid)
-    return cluster.books.tariff.cards(charge.amounts) if charge else 0
+def _is_endless(pod: Pod, horizon: float) -> bool:
+    """Of a pod that declares no limit."""
+    return pod.life.endless or pod.start <= horizon
 
 
-def _is_endless(pod: Pod, bid: Bid) -> bool:
-    return pod.end is None and (pod.life.endless or bid.now >= _given_up_at(pod, bid))
+def _horizon(bid: Bid) -> float:
+    """The gang has given up on work that started by then. A millisecond keeps rounding from undoing that."""
+    return min(bid.now - PATIENCE, (bid.now + bid.created) / 2) + 1e-3
 
 
 def _given_up_at(pod: Pod, bid: Bid) -> float:

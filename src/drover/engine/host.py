@@ -1,6 +1,8 @@
 """One node's accounts: what it offers, and what its pods take."""
 
 from collections.abc import Mapping, Sequence
+from functools import reduce
+from operator import add
 
 from drover.engine.cards import assign_cards
 from drover.model.cards import WHOLE, Assignment, Card, Load, Use, cards_needed
@@ -53,7 +55,7 @@ class Host:
 
     def use(self) -> dict[str, Load]:
         """Unnamed cards are presumed to be the last idle ones, which the agent too takes first."""
-        use = {card: _sum(loads) for card, loads in self._loads.items()}
+        use = {card: reduce(add, loads.values()) for card, loads in self._loads.items()}
         for pool, count in self._unnamed.items():
             if count:
                 idle = [card.id for card in self.cards if card.id in self._healthy[pool] and card.id not in use]
@@ -71,13 +73,13 @@ class Host:
     def add(self, pod: Pod) -> None:
         self.pods[pod.uid] = pod
         self._charge(pod, 1)
-        if not pod.finished:
+        if pod.shape.ports and not pod.finished:
             self.ports += pod.shape.ports
 
     def remove(self, uid: str) -> None:
         pod = self.pods.pop(uid)
         self._charge(pod, -1)
-        if not pod.finished:
+        if pod.shape.ports and not pod.finished:
             for port in pod.shape.ports:
                 self.ports.remove(port)
 
@@ -127,10 +129,3 @@ class Host:
             named = pools.count(pool)
             if named < needed and pool in self._healthy and not (named and any(d.shared for d in pod.shape.demands)):
                 self._unnamed[pool] = self._unnamed.get(pool, 0) + sign * (needed - named)
-
-
-def _sum(loads: Mapping[str, Load]) -> Load:
-    total, *others = loads.values()
-    for load in others:
-        total += load
-    return total

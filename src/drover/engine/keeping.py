@@ -1,6 +1,5 @@
 """Puts reservations into force for one gang's turn, and takes them off again."""
 
-from collections import Counter
 from collections.abc import Collection, Iterator
 
 from drover.engine.accounts import Account
@@ -22,9 +21,12 @@ class Keeper:
         self._cluster = cluster
         self._standing: dict[GangKey, tuple[Reservation, list[Pod]]] = {}
         self._kept: Kept = {}
+        self._made: dict[Reservation, list[Pod]] = {}
 
     def enforce(self, reservations: Collection[Reservation]) -> Kept:
         """Just these. Returns the quota that they keep."""
+        if not (reservations or self._standing):
+            return {}
         wanted = {each.gang: each for each in reservations}
         lapsed = [key for key, (each, _) in self._standing.items() if wanted.get(key) is not each]
         if not lapsed and len(wanted) == len(self._standing):
@@ -34,8 +36,11 @@ class Keeper:
             for pod in self._standing.pop(key)[1]:
                 nodes.remove_pod(pod)
         for key in wanted.keys() - self._standing.keys():
-            self._standing[key] = wanted[key], list(self._stand_ins(wanted[key]))
-            for pod in self._standing[key][1]:
+            each = wanted[key]
+            if each not in self._made:
+                self._made[each] = list(self._stand_ins(each)) if each.seats else []
+            self._standing[key] = each, self._made[each]
+            for pod in self._made[each]:
                 nodes.add_pod(pod)
 
         parts: dict[Account, list[Amounts]] = {}
@@ -63,10 +68,11 @@ class Keeper:
 
 
 def _remainder(uid: str, host: Host, seats: list[Pod], leavers: list[Pod]) -> Pod:
-    requests: Counter[str] = Counter()
+    requests: dict[str, int] = {}
     for sign, pods in ((1, seats), (-1, leavers)):
         for pod in pods:
-            requests.update({name: sign * amount for name, amount in pod.shape.requests})
+            for name, amount in pod.shape.requests:
+                requests[name] = requests.get(name, 0) + sign * amount
     cards = total_use(seat.cards for seat in seats)
     demands = [demand for seat in seats for demand in seat.shape.demands]
     if all(demand.plain for demand in demands) and not any(each.layouts for each in host.topologies):
@@ -76,5 +82,5 @@ def _remainder(uid: str, host: Host, seats: list[Pod], leavers: list[Pod]) -> Po
         for card in [card for card in cards if card not in theirs][:spare]:
             del cards[card]
     ports = tuple(port for seat in seats for port in seat.shape.ports)
-    shape = Shape(requests=tuple((+requests).items()), ports=ports)
+    shape = Shape(requests=tuple((name, amount) for name, amount in requests.items() if amount > 0), ports=ports)
     return Pod(uid=uid, namespace="", name=uid, shape=shape, node=host.name, cards=cards, life=Life(endless=True))

@@ -25,6 +25,7 @@ class Change(Enum):
     FREED = auto()  # Any room, however little.
     TAKEN = auto()
     UNRESERVED = auto()  # Room that was reserved no longer is.
+    EXPOSED = auto()  # Preemptable work has started in reserved room, or at a lower priority than any before it.
 
 
 @dataclass(frozen=True, slots=True)

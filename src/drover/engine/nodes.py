@@ -103,7 +103,7 @@ class NodeTable:
             self.census.count(pod, host.row, 1)
         if self.confines and pod.shape.demands:
             self.confines.members[host.row] += 1
-        self._mirror(host, self._touched(host, pod))
+        self._mirror(host, pod.shape.requests)
 
     def remove_pod(self, pod: Pod) -> None:
         host = self.hosts[pod.node]
@@ -112,7 +112,7 @@ class NodeTable:
             self.census.count(pod, host.row, -1)
         if self.confines and pod.shape.demands:
             self.confines.members[host.row] -= 1
-        self._mirror(host, self._touched(host, pod))
+        self._mirror(host, pod.shape.requests)
 
     def _host(self, name: str) -> Host:
         if name in self.hosts:
@@ -144,24 +144,22 @@ class NodeTable:
         self.network.forget()
         self.log = []
 
-    def _touched(self, host: Host, pod: Pod) -> Iterable[str]:
-        # The agent may say that a pod holds cards which it never asked for.
-        asked = {resource for resource, _ in pod.shape.requests if resource in self.free}
-        return asked.union(host.node.card_resources) if host.node else ()
-
     def _mirror_all(self, host: Host) -> None:
         for resource, column in self.capacity.items():
             column[host.row] = host.capacity(resource)
         self.cards[host.row] = sum(map(host.capacity, host.node.card_resources)) if host.node else 0
-        self._mirror(host, self.free)
+        self._mirror(host, self.free.items())
 
-    def _mirror(self, host: Host, resources: Iterable[str]) -> None:
+    def _mirror(self, host: Host, touched: Iterable[tuple[str, object]]) -> None:
+        """Cards in any case: the agent may say that a pod holds some which it never asked for."""
         card_resources = host.node.card_resources if host.node else ()
+        for resource, _ in touched:
+            if resource in self.free and resource not in card_resources:
+                self.free[resource][host.row] = host.free(resource)
         idle_cards = 0
-        for resource in resources:
+        for resource in card_resources:
             self.free[resource][host.row] = free = host.free(resource)
-            if resource in card_resources:
-                idle_cards += free
+            idle_cards += free
         self.idle_cards[host.row] = idle_cards
         self.stock.stale.add(host.row)
 

@@ -1,17 +1,20 @@
 """Guesses, node by node, which units must go to make room for one more pod. Only the order of trials rests on it."""
 
-from collections.abc import Iterator, Sequence
+import heapq
+from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
+from operator import attrgetter
 from typing import NamedTuple
 
 from drover.engine.clearing import Unit
 from drover.engine.cluster import Cluster
-from drover.engine.host import Host
 from drover.engine.room import Supply
 from drover.engine.weights import CARD
 from drover.model.nodes import CPU, MEMORY
 from drover.model.pods import Pod, Shape
 
 _Size = tuple[int, int, int]  # Thousandths of a card, CPU and memory.
+_level, _own_work = attrgetter("level"), attrgetter("work")
 
 
 class Opening(NamedTuple):
@@ -21,49 +24,65 @@ class Opening(NamedTuple):
     units: list[Unit]
 
 
-def openings(cluster: Cluster, shape: Shape, units: Sequence[Unit], *, pro_rata: bool) -> list[Opening]:
-    """Cheapest first. With `pro_rata`, a unit that spans nodes costs each only its part, as if all were of use."""
-    by_node: dict[str, dict[Unit, list[Pod]]] = {}
+def openings(cluster: Cluster, shape: Shape, units: Sequence[Unit], *, pro_rata: bool) -> Iterator[Opening]:
+    """Cheapest first. With `pro_rata`, a unit that spans nodes costs each only its part, as if all were of use.
+
+    A node stands in line at the least that it could cost, and is worked out only when it comes to the front.
+    """
+    by_node: dict[str, list[Unit]] = {}
     for unit in units:
-        for pod in unit.pods:
-            by_node.setdefault(pod.node, {}).setdefault(unit, []).append(pod)
-    usable = Supply(cluster.nodes, emptied=True).room_by_node(shape)
-    found: list[Opening] = []
-    for name, present in by_node.items():
-        host = cluster.nodes.hosts.get(name)
-        if host is not None and usable[host.row]:
-            found += _on_host(cluster, host, shape, present, pro_rata)
-        else:
-            found += (Opening(True, unit.level, unit.work, [unit]) for unit in present)
-    return sorted(found, key=lambda opening: opening[:3])
+        for name in dict.fromkeys(pod.node for pod in unit.pods) if len(unit.pods) > 1 else (unit.pods[0].node,):
+            by_node.setdefault(name, []).append(unit)
+    nodes, pool = cluster.nodes, shape.demands[0].resource if shape.demands else ""
+    usable = Supply(nodes, emptied=True).room_by_node(shape).tolist()
+    cards, cpu, memory = (Supply(nodes).of(name).astype(int).tolist() for name in (pool, CPU, MEMORY))  # Before lifts.
+    want = cluster.books.tariff.least(shape).get(pool, 0), shape.request(CPU), shape.request(MEMORY)
+
+    def worked_out(name: str) -> Iterable[Opening]:
+        host = nodes.hosts.get(name)
+        if host is None or not usable[host.row]:
+            return (Opening(True, unit.level, unit.work, [unit]) for unit in by_node[name])
+        free = cards[host.row] * CARD, cpu[host.row], memory[host.row]
+        present = {unit: [pod for pod in unit.pods if pod.node == name] for unit in by_node[name]}
+        return _on_host(cluster, pool, free, want, present, pro_rata)
+
+    line: list[tuple[bool, tuple[float, ...], float, int, int, Opening | str]] = [
+        (False, min(map(_level, each)), 0 if pro_rata else min(map(_own_work, each)), place, -1, name)
+        for place, (name, each) in enumerate(by_node.items())
+    ]
+    heapq.heapify(line)
+    while line:
+        *_, place, _, first = heapq.heappop(line)
+        if isinstance(first, Opening):
+            yield first
+            continue
+        for number, opening in enumerate(worked_out(first)):
+            heapq.heappush(line, (*opening[:3], place, number, opening))
 
 
 def _on_host(
-    cluster: Cluster, host: Host, shape: Shape, present: dict[Unit, list[Pod]], pro_rata: bool
+    cluster: Cluster, pool: str, free: _Size, want: _Size, present: dict[Unit, list[Pod]], pro_rata: bool
 ) -> Iterator[Opening]:
     tariff, charges = cluster.books.tariff, cluster.books.charges
-    pool = shape.demands[0].resource if shape.demands else ""
-    want = tariff.least(shape).get(pool, 0), shape.request(CPU), shape.request(MEMORY)
-    free: _Size = host.free(pool) * CARD if pool else 0, host.free(CPU), host.free(MEMORY)
 
     def frees(pod: Pod) -> _Size:
         amounts = charges[pod.uid].amounts if pod.uid in charges else tariff.of(pod)
         return amounts.get(pool, 0), pod.shape.request(CPU), pod.shape.request(MEMORY)
 
-    sizes = {unit: _total([frees(pod) for pod in pods]) for unit, pods in present.items()}
+    sizes = {unit: reduce(_sum, map(frees, pods)) for unit, pods in present.items()}
     works = {unit: _work(unit, len(pods), pro_rata) for unit, pods in present.items()}
     seats = _seats(free, want)
-    short = [max(0, (seats + 1) * wanted - had) for wanted, had in zip(want, free, strict=True)]
+    short = [(part, lack) for part in range(3) if (lack := (seats + 1) * want[part] - free[part]) > 0]
 
     def price(unit: Unit) -> tuple[tuple[float, ...], float]:
-        use = sum(min(freed, lack) / lack for freed, lack in zip(sizes[unit], short, strict=True) if lack)
+        use = sum([min(sizes[unit][part], lack) / lack for part, lack in short])
         return unit.level, (works[unit] + 1) / (use or 1e-9)
 
     batch: list[Unit] = []
     last: tuple[tuple[float, ...], float] = ((), 0.0)
     for unit in sorted(present, key=price):
         batch.append(unit)
-        free = _total([free, sizes[unit]])
+        free = _sum(free, sizes[unit])
         if (gained := _seats(free, want) - seats) > 0:
             # A node's later openings build on its earlier ones, so they never come first.
             last = max(last, (unit.level, sum(works[each] for each in batch) / (gained if pro_rata else 1)))
@@ -74,14 +93,12 @@ def _on_host(
 
 
 def _work(unit: Unit, here: int, pro_rata: bool) -> float:
-    whole = unit.work + sum(each.work for each in unit.entails)
-    return whole * here / len(unit.pods) if pro_rata else whole
+    return unit.whole_work * here / len(unit.pods) if pro_rata else unit.whole_work
 
 
 def _seats(free: _Size, want: _Size) -> int:
-    return min((had // wanted for had, wanted in zip(free, want, strict=True) if wanted), default=0)
+    return min([free[part] // wanted for part, wanted in enumerate(want) if wanted], default=0)
 
 
-def _total(sizes: list[_Size]) -> _Size:
-    cards, cpu, memory = map(sum, zip(*sizes, strict=True))
-    return cards, cpu, memory
+def _sum(one: _Size, other: _Size) -> _Size:
+    return one[0] + other[0], one[1] + other[1], one[2] + other[2]

@@ -9,10 +9,8 @@ from drover.engine.bids import Bid
 from drover.engine.cluster import Cluster
 from drover.engine.holds import awaited_until
 from drover.engine.line import Awaited, Change, Departure, File, Victims
-from drover.engine.preemption import Prospect
+from drover.engine.preemption import NO_PROSPECT, Prospect
 from drover.model.queues import MODEL_PREFIX, ROOT
-
-_NO_PROSPECT = Prospect()
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,7 +20,7 @@ class Setback:
     placed: float = float("inf")  # How many pods the plan had placed by then.
     refusal: Refusal = None
     hopeless: bool = False
-    prospect: Prospect = _NO_PROSPECT
+    prospect: Prospect = NO_PROSPECT
     passes_at: tuple[float, ...] = ()  # When it overtakes the holders that keep it waiting, if it has a limit.
     stalled: bool = False  # It had none, behind the head of a strict queue.
 
@@ -63,7 +61,12 @@ def _of_others(cluster: Cluster, bid: Bid, setback: Setback) -> set[Awaited]:
     if setback.prospect.hopeful:
         awaited.add(Change.FREED)
     if bid.preempts and bid.ask.missing.pods:
-        awaited.add(Victims(refusal.account.queue if refusal else ROOT))
+        if not setback.prospect.borrower:
+            awaited.add(Victims(refusal.account.queue if refusal else ROOT))
+        elif bid.priority > cluster.books.preemptable.lowest_priority:
+            awaited.update((Change.EXPOSED, Victims(bid.queue.name)))
+        else:
+            awaited.add(Change.EXPOSED)
         if cluster.books.preemptable:  # A queue that holds less may come within its entitlement.
             awaited.update(Account(queue.name) for queue in bid.chain[:-1])
     return awaited

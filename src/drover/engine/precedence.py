@@ -2,7 +2,6 @@
 
 import math
 
-from drover.engine.accounts import Account
 from drover.engine.bids import Bid
 from drover.engine.cluster import Cluster
 from drover.engine.entitlement import Entitlements, beyond_deserved
@@ -42,13 +41,15 @@ def outranks(cluster: Cluster, bid: Bid, holder: Bid) -> bool:
 
     entitlements = Entitlements(books, [(bid.chain, bid.need), (holder.chain, holder.need)])
     for queue in ours:
-        held, keys = books.accounts.held(Account(queue.name)), entitlements.measures(queue, bid.need)
-        if queue.guarantee and all(held.get(key, 0) + bid.need[key] <= queue.guarantee.get(key, 0) for key in keys):
+        held, bound = books.accounts.held_under(queue.name), queue.guarantee
+        if bound and all(
+            held.get(key, 0) + bid.need[key] <= bound.get(key, 0) for key in entitlements.measures(queue, bid.need)
+        ):
             return True
-    covered = entitlements.covers(ours[-1], bid.need)
+    senior = ours[-1].priority > theirs[-1].priority
     if holder.preemptable and not entitlements.covers(theirs[-1], holder.need):
-        return covered or ours[-1].priority > theirs[-1].priority
-    return (covered or not bid.preemptable) and ours[-1].priority > theirs[-1].priority
+        return senior or entitlements.covers(ours[-1], bid.need)
+    return senior and (not bid.preemptable or entitlements.covers(ours[-1], bid.need))
 
 
 def ends_in_time(bid: Bid, reservation: Reservation) -> bool:

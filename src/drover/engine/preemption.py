@@ -24,6 +24,11 @@ class Prospect:
 
     hopeful: bool = False  # There are victims, who may be enough once other room is freed.
     retry_at: float | None = None  # When the first of those that are too fresh may go.
+    borrower: bool = False  # It can take nothing back until its own queue holds less.
+
+
+NO_PROSPECT = Prospect()
+_BORROWER = Prospect(borrower=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,11 +41,14 @@ class _Proposal:
         return max((unit.level for unit in self.units), default=()), sum(unit.work for unit in self.units)
 
 
-def preempt(cluster: Cluster, bid: Bid, kept: Kept) -> Preemption | Prospect:
-    """It changes nothing."""
+def preempt(cluster: Cluster, bid: Bid, enforce: Callable[[], Kept]) -> Preemption | Prospect:
+    """It changes nothing. `enforce` puts the reservations into force, and is called only if there may be victims."""
     if not (bid.preempts and cluster.books.preemptable):
-        return Prospect()
+        return NO_PROSPECT
     now = bid.now
+    if Rights(cluster.books, bid).are_void():
+        return _BORROWER
+    kept = enforce()
     with Clearing(cluster, now) as clearing:
         rights = Rights(cluster.books, bid)
         units = units_of(cluster, exposed(cluster, rights, bid.key), now)

@@ -71,5 +71,6 @@ class QueueTree:
 
 def parting(one: Chain, other: Chain) -> tuple[Chain, Chain]:
     """What is left of each below their nearest common ancestor."""
-    shared = {queue.name for queue in one} & {queue.name for queue in other}
-    return tuple(q for q in one if q.name not in shared), tuple(q for q in other if q.name not in shared)
+    while one and other and one[-1].name == other[-1].name:
+        one, other = one[:-1], other[:-1]
+    return one, other

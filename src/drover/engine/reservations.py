@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from drover.engine.admission import Refusal, admit, would_start
+from drover.engine.admission import Refusal, admit, is_bounded, would_start
 from drover.engine.bids import Bid, read_bid
 from drover.engine.cluster import Cluster
 from drover.engine.forecast import forecast, reach
@@ -65,8 +65,13 @@ class Reservations:
     def enforce(self, reservations: list[Reservation]) -> Kept:
         return self._keeper.enforce(reservations)
 
+    def enforce_on(self, bid: Bid) -> Kept:
+        return self.enforce(self.binding(bid))
+
     def admit(self, bid: Bid) -> Transaction | Refusal:
         """Outside reserved room if it can be; else inside, if it will be out of the holder's way."""
+        if self._book and not is_bounded(self._cluster, bid) and self._has_no_seat(bid):
+            return None
         binding = self.binding(bid)
         outcome = admit(self._cluster, bid, self.enforce(binding))
         if isinstance(outcome, Transaction) or not binding:
@@ -86,8 +91,7 @@ class Reservations:
 
     def in_the_way(self, bid: Bid) -> list[Reservation]:
         """Those that alone keep it from starting."""
-        binding = self.binding(bid)
-        if not (binding and self.fits(bid, [])):
+        if not (self._book and self.fits(bid, []) and (binding := self.binding(bid))):
             return []
         return [each for each in binding if len(binding) == 1 or not self.fits(bid, [each])] or binding
 
@@ -151,6 +155,11 @@ class Reservations:
     def ease(self, reservation: Reservation) -> None:
         self.eased |= reservation.accounts | ({Change.UNRESERVED} if reservation.seats else set())
 
+    def _has_no_seat(self, bid: Bid) -> bool:
+        """For any of its pods, whatever is reserved. In a full cluster most turns end here."""
+        self.enforce([])
+        return all(self._cluster.ranking.best(shape) is None for shape in {pod.shape.untied for pod in bid.ask.ready})
+
     def _holder(self, reservation: Reservation) -> Bid:
         key = reservation.gang
         if key not in self._bids and key not in self._absent:
@@ -171,7 +180,7 @@ class Reservations:
             return [each for each in others if on_quota.account in each.accounts]
         if not others:
             return []
-        hosts, wanted = self._cluster.nodes.hosts, reach(self._cluster.nodes, bid)
+        hosts, wanted = self._cluster.nodes.hosts, reach(self._cluster, bid)
         return [each for each in others if any(s.node in hosts and wanted[hosts[s.node].row] for s in each.seats)]
 
     def _displaces(self, bid: Bid, rivals: list[Reservation]) -> bool:

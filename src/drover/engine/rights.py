@@ -5,7 +5,6 @@ No right here can be turned round: a victim that comes back has none against the
 
 from collections.abc import Sequence
 
-from drover.engine.accounts import Account
 from drover.engine.bids import Bid
 from drover.engine.books import Books
 from drover.engine.entitlement import Entitlements
@@ -25,12 +24,25 @@ class Rights:
         self._claims: dict[frozenset[str], tuple[Amounts, Entitlements]] = {}
         self._covered: dict[tuple[str, frozenset[str]], bool] = {}
 
+    def are_void(self) -> bool:
+        """A quick look that settles it for most gangs: it would borrow, and has no juniors and no room to call back."""
+        books, bid = self._books, self._bid
+        if not bid.preemptable or books.preemptable.has_juniors(bid.queue.name, bid.priority):
+            return False
+        if books.preemptable.marks and bid.mark in books.preemptable.marks:
+            return False
+        return all(map(self._would_borrow, bid.chain[:-1]))
+
+    def was_lent(self, pod: Pod) -> bool:
+        """Its room, out of that which is reserved for the gang."""
+        return bool(pod.ticket and pod.ticket.yields_to and self._bid.mark in pod.ticket.yields_to)
+
     def against(self, pods: Sequence[Pod]) -> Ground | None:
         """They are preemptable, and of one gang."""
         bid, ticket = self._bid, pods[0].ticket
         if ticket is None:
             return None
-        if all(pod.ticket and bid.mark in pod.ticket.yields_to for pod in pods):
+        if all(map(self.was_lent, pods)):
             return Ground.BACKFILL
         amounts = summed(self._books.charges[pod.uid].amounts for pod in pods)
         if ticket.queue != bid.queue.name:
@@ -40,10 +52,20 @@ class Rights:
         equal = ticket.priority == bid.priority and not bid.preemptable
         return Ground.RECLAIM if equal and self._is_borrowed(amounts) else None
 
+    def _would_borrow(self, queue: Queue) -> bool:
+        """Even once all that is exiting, in any queue, has gone."""
+        books, need = self._books, self._bid.need
+        held = books.accounts.held_under(queue.name)
+        exiting = summed(books.charges[uid].amounts for uid in books.leaving if uid in books.charges)
+        return any(
+            held.get(key, 0) - exiting.get(key, 0) + need[key] > max(queue.deserved[key], queue.guarantee.get(key, 0))
+            for key in queue.deserved.keys() & need.keys()
+        )
+
     def _is_borrowed(self, amounts: Amounts) -> bool:
         """With the gang started, its own queue would hold this beyond its quota."""
         queue, (need, _) = self._bid.queue, self._claim(amounts)
-        held = self._books.accounts.held(Account(queue.name))
+        held = self._books.accounts.held_under(queue.name)
         keys = queue.deserved.keys() & need.keys() & amounts.keys()
         return any(held.get(key, 0) + need[key] > queue.deserved[key] for key in keys)
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from drover.engine import holds
 from drover.engine.admission import Refusal, admit
@@ -140,16 +141,16 @@ class Round:
     def _press(self, bid: Bid, refusal: Refusal) -> Setback | None:
         """For a gang that does not fit as things are. None if room is now being made for it."""
         cluster, reservations = self._cluster, self._reservations
-        setback = Setback(placed=len(self._plan.placements), refusal=refusal)
+        setback = partial(Setback, len(self._plan.placements), refusal)
         if (refusal and refusal.final) or not can_ever_fit(cluster, bid):
             reservations.end(bid.key)
-            return replace(setback, hopeless=True)
+            return setback(hopeless=True)
         if bid.ask.fragments_only:
-            return setback
+            return setback()
         ahead = reservations.in_the_way(bid)
         for each in ahead:
             each.firm = True
-        found = preempt(cluster, bid, reservations.enforce(reservations.binding(bid)))
+        found = preempt(cluster, bid, partial(reservations.enforce_on, bid))
         if isinstance(found, Preemption):
             self._hold(bid, found)
             return None
@@ -159,7 +160,7 @@ class Round:
         if foreseeable and bid.queue.strict:
             self._stalled.add(bid.queue.name)
         passes_at = tuple(reservations.passes_at(bid, each) for each in ahead if bid.end < math.inf)
-        return replace(setback, prospect=found, passes_at=passes_at)
+        return setback(prospect=found, passes_at=passes_at)
 
     def _start(self, bid: Bid, transaction: Transaction) -> None:
         self._roll.step_out(bid)
@@ -205,7 +206,7 @@ class Round:
                 continue
             if bid.ask.missing.pods and bid.likeness not in tried:
                 tried.add(bid.likeness)
-                found = move_aside(cluster, bid, reservations.enforce(reservations.binding(bid)))
+                found = move_aside(cluster, bid, reservations.enforce_on(bid))
                 if isinstance(found, Preemption):
                     self._hold(bid, found)
                 elif found.hopeful and not setback.prospect.hopeful:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from drover.engine.eligibility import Mask
 from drover.engine.host import Host
 from drover.engine.nodes import NodeTable
 from drover.engine.room import Supply
@@ -13,6 +14,7 @@ from drover.model.pods import Pod, Shape
 from drover.model.queues import MODEL_PREFIX, Amounts
 
 _MOST_CACHED = 4096
+_MOST_MASKS_CACHED = 512
 
 
 class Tariff:
@@ -22,17 +24,21 @@ class Tariff:
         """The resources that count cards, of any model."""
         self._amounts: dict[object, Amounts] = {}
         self._least: dict[Shape, Amounts] = {}
+        self._suiting: dict[Shape, Mask] = {}
         self._capacity: dict[str, int] = {}
 
     def forget(self) -> None:
         """The nodes or their cards have changed."""
-        self._least, self._capacity = {}, {}
+        self._least, self._suiting, self._capacity = {}, {}, {}
 
     def counts_cards(self, key: str) -> bool:
         return key in self.pools or key.startswith(MODEL_PREFIX)
 
     def cards(self, amounts: Amounts) -> int:
-        return sum(amounts.get(pool, 0) for pool in self.pools)
+        cards = 0
+        for pool in self.pools:
+            cards += amounts.get(pool, 0)
+        return cards
 
     def weight(self, amounts: Amounts) -> int:
         """In card-hours, work without cards counts as a thousandth of one, so that it takes turns too."""
@@ -48,12 +54,21 @@ class Tariff:
         if shape not in self._least:
             if len(self._least) >= _MOST_CACHED:
                 self._least.clear()
-            rows = np.flatnonzero(Supply(self._nodes, emptied=True).room_by_node(shape)) if shape.demands else ()
+            rows = np.flatnonzero(self.suiting(shape)) if shape.demands else ()
             hosts = {tuple(host.models): host for host in (self._nodes.rows[row] for row in rows)}
             first, *others = [self._on(host, shape, weigh(host, shape)) for host in hosts.values() or [Host("", 0)]]
             least = {key: min((amount, *(each.get(key, 0) for each in others))) for key, amount in first.items()}
             self._least[shape] = {key: amount for key, amount in least.items() if amount}
         return self._least[shape]
+
+    def suiting(self, shape: Shape) -> Mask:
+        """The nodes that could take such a pod if they were empty."""
+        known = self._suiting.get(shape)
+        if known is None or len(known) != len(self._nodes.present):
+            if len(self._suiting) >= _MOST_MASKS_CACHED:
+                self._suiting.clear()
+            known = self._suiting[shape] = Supply(self._nodes, emptied=True).room_by_node(shape) > 0
+        return known
 
     def capacity(self, key: str) -> int:
         if key not in self._capacity:

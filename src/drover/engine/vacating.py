@@ -143,4 +143,4 @@ class Vacating:
 
 
 def _cost(unit: Unit) -> tuple[tuple[float, ...], float]:
-    return unit.level, unit.work + sum(each.work for each in unit.entails)
+    return unit.level, unit.whole_work

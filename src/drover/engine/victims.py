@@ -22,15 +22,10 @@ def units_of(cluster: Cluster, pods: Iterable[Pod], now: float) -> list[Unit]:
 
 def exposed(cluster: Cluster, rights: Rights, claimant: GangKey) -> Iterator[Pod]:
     """The preemptable pods against which there is a right, each taken alone."""
-    books = cluster.books
-    for pods in books.preemptable.values():
-        known: dict[object, bool] = {}
-        for uid, pod in pods.items():
-            kind = id(books.charges[uid].amounts), pod.ticket and (pod.ticket.priority, pod.ticket.yields_to)
-            if kind not in known:
-                known[kind] = rights.against([pod]) is not None
-            if known[kind] and pod.gang != claimant:
-                yield pod
+    own = cluster.gangs[claimant].pods
+    for pods in cluster.books.preemptable.alike():
+        if rights.against([next(iter(pods))]) is not None:
+            yield from (pod for pod in pods if pod.uid not in own)
 
 
 def safe_until(unit: Unit) -> float:

@@ -43,7 +43,10 @@ class Shape(Struct, frozen=True, kw_only=True, cache_hash=True):
         return replace(self, ties=None) if self.ties else self
 
     def request(self, resource: str) -> int:
-        return next((amount for name, amount in self.requests if name == resource), 0)
+        for name, amount in self.requests:
+            if name == resource:
+                return amount
+        return 0
 
     def is_card(self, resource: str) -> bool:
         return any(resource == demand.resource or resource in demand.names for demand in self.demands)
@@ -54,6 +57,9 @@ class Phase(StrEnum):
     RUNNING = "Running"
     SUCCEEDED = "Succeeded"
     FAILED = "Failed"
+
+
+_ENDED = frozenset((Phase.SUCCEEDED, Phase.FAILED))
 
 
 class Life(Struct, frozen=True, kw_only=True, gc=False):
@@ -99,7 +105,7 @@ class Pod(Struct, frozen=True, kw_only=True, gc=False):
 
     @property
     def finished(self) -> bool:
-        return self.phase is Phase.SUCCEEDED or self.phase is Phase.FAILED
+        return self.phase in _ENDED
 
     @property
     def waits(self) -> bool:
