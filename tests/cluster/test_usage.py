@@ -61,7 +61,7 @@ def test_card_hours_are_right_and_outlive_the_scheduler_the_pods_and_the_namespa
         assert (idle.user, idle.queue, len(idle.cards)) == (USER, "default", 2)
         assert "dozing holds 2 idle cards" in as_user("top", "job").stderr
         until(lambda: any(held.card.use.compute_percent for each in client.usage() for held in each.held))
-        assert [each.name for each in client.idle()] == ["dozing"]
+        until(lambda: [each.name for each in client.idle()] == ["dozing"], what="only the idle to be flagged")
 
         # A pod that comes and goes has the totals written, with the use that has been measured.
         cluster.create(pod("brief", container(script="sleep 1", gpus=1)), doomed)

@@ -1,13 +1,15 @@
 """The pages in a browser, before a stand-in for the API server."""
 
+import csv
 import re
 
 import pytest
 from playwright.sync_api import expect
 
+from drover.model.usage import Figures, Line
 from tests.harness import crowd
 from tests.harness.api_standin import StandIn
-from tests.harness.browser import Console, chromium, new_page, serious_faults, sign_in, visit
+from tests.harness.browser import Console, chromium, connected, new_page, serious_faults, sign_in, visit
 
 pytestmark = pytest.mark.slow
 
@@ -21,9 +23,11 @@ def api(tmp_path_factory):
             standin.put("pytorchjobs", crowd.job(f"old-{number}", "Succeeded", age=9000 - number))
         standin.put("pytorchjobs", crowd.job("broken", "Failed", reason="Error", message=MARKUP))
         for name, node, cards, share in (("train", "n1", range(4), 0), ("serve", "n2", [0], 8192)):
-            standin.put("nodecards", crowd.node_cards(node, use=[90, 80], faulty=[7]))
+            standin.put("nodecards", crowd.node_cards(node, use=[90, 80], faulty=[7], idle=[2, 3] * (node == "n1")))
             standin.put("pytorchjobs", owner := crowd.job(name, age=30))
             standin.put("pods", crowd.pod(owner, node, cards, memory_mib=share))
+        for days_ago in (0, 20, 50):
+            standin.put("usages", crowd.usage(days_ago, {Line(f"={MARKUP}", "vision", "t4"): Figures(3_600_000)}))
         yield standin
 
 
@@ -106,6 +110,24 @@ def test_the_terminals_letters_are_equally_wide(console, page):
     assert narrow == wide
 
 
+def test_usage_follows_its_period_flags_idle_cards_and_downloads_what_it_shows(page):
+    expect(page.get_by_text("It holds 2 cards that have been idle for 2h")).to_be_visible()
+    page.keyboard.type("gu")
+    expect(page.locator(".figures td").first).to_have_text(f"={MARKUP}")
+    expect(page.locator(".tiles strong")).to_have_text(["2.00", "Unknown", "Unknown", "Unknown"])
+    expect(page.get_by_role("row", name="train")).to_contain_text("n1:2,3")
+    connected(page)
+    page.get_by_label("Since").fill("soon")
+    expect(page.get_by_role("alert")).to_contain_text("not a date")
+    page.get_by_label("Period").click()
+    page.get_by_role("option", name="Last 7 days").click()
+    expect(page.locator(".tiles strong").first).to_have_text("1.00")
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download CSV").click()
+    (row,) = csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines())
+    assert (row["user"], row["held_hours"], page.evaluate("window.ran")) == (f"'={MARKUP}", "1", None)
+
+
 def test_the_map_lights_a_jobs_cards_from_the_keyboard(api, page):
     page.keyboard.type("gc")
     expect(page.locator(".map .cell")).to_have_count(16)
@@ -125,6 +147,7 @@ def test_axe_finds_no_serious_fault(console, page):
         ("/", "light"),
         ("/jobs?q=train", "dark"),
         ("/cards", "dark"),
+        ("/usage", "dark"),
         ("/jobs/default/train", "light"),
     ):
         page.emulate_media(color_scheme=scheme)

@@ -5,6 +5,7 @@ What depends on Kubernetes' own judgement, such as rights, is tested on the real
 
 import itertools
 import json
+import operator
 import queue
 import re
 import threading
@@ -12,6 +13,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
 _PATH = re.compile(r"/(?:api/v1|apis/[^/]+/[^/]+)(?:/namespaces/([^/]+))?/([^/]+)(?:/([^/]+))?(/log)?")
+_BOUND = re.compile(r"(.+)([<>])([0-9]+)")
+_SIGNS = {"<": operator.lt, ">": operator.gt}
 
 
 class StandIn(ThreadingHTTPServer):
@@ -97,12 +100,15 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 def _matcher(namespace, query):
-    labels = [term.partition("=") for term in query.get("labelSelector", "").split(",") if term]
+    terms = query.get("labelSelector", "").split(",")
+    bounds = [bound.groups() for term in terms if (bound := _BOUND.fullmatch(term))]
+    labels = [term.partition("=") for term in terms if term and not _BOUND.fullmatch(term)]
     named = re.search(r"metadata\.name=([^,]+)", query.get("fieldSelector", ""))
 
     def matches(body):
         meta, has = body["metadata"], body["metadata"].get("labels", {})
         is_labelled = all(key in has and value in ("", has[key]) for key, _, value in labels)
+        is_labelled &= all(key in has and _SIGNS[sign](int(has[key]), int(limit)) for key, sign, limit in bounds)
         return namespace in (None, meta.get("namespace")) and is_labelled and (not named or named[1] == meta["name"])
 
     return matches

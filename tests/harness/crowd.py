@@ -6,10 +6,12 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 
 from drover.model.cards import Card, Grant
+from drover.model.usage import DAY, Sheet
 from drover.objects.assignment import CARDS_ANNOTATION, write_assignment
 from drover.objects.jobpods import JOB_UID_LABEL, ROLE_LABEL
 from drover.objects.jobs import PROGRESS_FIELD
 from drover.objects.terms import SUBMITTER_ANNOTATION
+from drover.objects.usage import Tenant, write_usage
 
 CARDS = 8
 
@@ -38,7 +40,7 @@ def job(name, state="Running", *, message="", reason="", submitter="owner", age=
     }
 
 
-def node_cards(name, *, model="a100-80g", use=(), faulty=()):
+def node_cards(name, *, model="a100-80g", use=(), faulty=(), idle=()):
     """`use` is the percentage of each card, from the first."""
     alike = {"vendor": "nvidia", "model": model, "product": model, "resource": "nvidia.com/gpu", "memory_mib": 81920}
     cards = [
@@ -50,6 +52,7 @@ def node_cards(name, *, model="a100-80g", use=(), faulty=()):
         "use": {
             card.id: {"computePercent": part, "memoryMib": part * 700} for card, part in zip(cards, use, strict=False)
         },
+        "measured": {"at": ago(-3600), "idleSince": {cards[index].id: ago(7200) for index in idle}},
         "topologies": [{"resource": "nvidia.com/gpu", "closeness": [[1200] * CARDS] * CARDS}],
     }
     return {"apiVersion": "drover.dev/v1", "kind": "NodeCards", "metadata": {"name": name}, "status": status}
@@ -70,3 +73,8 @@ def pod(owner, node, indices=range(CARDS), *, memory_mib=0):
     }
     spec = {"nodeName": node, "containers": [{"name": "pytorch", "image": "drover.local/host"}]}
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec, "status": {"phase": "Running"}}
+
+
+def usage(days_ago, rows):
+    day = int(datetime.now(UTC).timestamp()) // DAY - days_ago
+    return msgspec.to_builtins(write_usage(Tenant("default", "uid-default"), Sheet(day, (day + 1) * DAY, rows), None))

@@ -21,6 +21,7 @@ _NAVIGATION = (
     ("/jobs", "Jobs", "view_list", "j"),
     ("/cards", "Card map", "grid_view", "c"),
     ("/queues", "Queues", "account_tree", "q"),
+    ("/usage", "Usage", "bar_chart", "u"),
     ("/nodes", "Nodes", "dns", "o"),
     ("/datasets", "Datasets", "storage", "d"),
 )

@@ -78,13 +78,18 @@ def fault_list(nodes: Sequence[Node], *, ended: bool) -> h.Node:
     return panel("Faults", table(headings, rows), aside=_count(len(found)))
 
 
+def busy(card: CardInfo) -> h.Node:
+    percent = card.use.compute_percent
+    return h.span(".muted")["Not measured"] if card.unmeasured else meter(percent, 100, f"{percent}%")
+
+
 def card_list(node: NodeInfo, *, is_admin: bool) -> h.Node:
     rows = [
         (
             card.index,
             card.model,
             state(card.health),
-            meter(card.use.compute_percent, 100, f"{card.use.compute_percent}%"),
+            busy(card),
             meter(card.use.memory_mib, card.memory_mib, f"{memory(card.use.memory_mib)} of {memory(card.memory_mib)}"),
             _jobs([card], with_shares=True),
             h.span(".wraps")[card.fault or card.warning],

@@ -6,6 +6,7 @@ import statistics
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Callable
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from drover.console.access import Access
@@ -60,9 +61,19 @@ class Nodes:
         uses = defaultdict(list)
         for card in (card for node in self.by_name.values() for card in node.info.cards):
             for holder in card.holders:
-                if holder.namespace and holder.job:
+                if holder.namespace and holder.job and not card.unmeasured:
                     uses[holder.namespace, holder.job].append(card.use.compute_percent)
         return {job: round(statistics.fmean(each)) for job, each in uses.items()}
+
+    @functools.cached_property
+    def idle_by_job(self) -> dict[tuple[str | None, str | None], list[datetime]]:
+        """Likewise, since when each of its flagged cards has been idle."""
+        idle = defaultdict(list)
+        for card in (card for node in self.by_name.values() for card in node.info.cards):
+            if card.idle_since:
+                for job in {(holder.namespace, holder.job) for holder in card.holders}:
+                    idle[job].append(card.idle_since)
+        return dict(idle)
 
 
 async def follow_jobs(visit: Visit, draw: Callable[[Jobs | None], object]) -> None:

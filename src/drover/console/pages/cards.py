@@ -8,11 +8,12 @@ from nicegui import ui
 
 from drover.console.frame import page, search_box
 from drover.console.markup import empty, facts, job_path, link, meter, panel, state, table
+from drover.console.node_views import busy
 from drover.console.region import Region
 from drover.console.visit import Visit
 from drover.console.watches import Node, Nodes, follow_nodes
 from drover.sdk.nodes import CardInfo, Holder
-from drover.sdk.words import drain_state, memory, portion
+from drover.sdk.words import drain_state, memory, portion, span
 
 _COLOURINGS = {"holder": "Holder", "use": "Use", "health": "Health"}
 _KEY = (
@@ -80,10 +81,11 @@ def _packed(node: Node) -> list[Any]:
     cards = [
         [
             card.index,
-            card.use.compute_percent,
+            None if card.unmeasured else card.use.compute_percent,
             "" if card.health == "Healthy" else card.health,
             [[_name(each), round(each.memory_mib / max(card.memory_mib, 1), 3) or 1] for each in card.holders],
             node.links.get(card.index, ()),
+            card.idle_since is not None,
         ]
         for card in info.cards
     ]
@@ -103,7 +105,7 @@ def _totals(nodes: Nodes) -> h.Node:
         ("Cards", len(cards)),
         ("Free", sum(node.info.free for node in nodes.by_name.values())),
         ("Held", sum(bool(card.holders) for card in cards)),
-        ("Held, but idle", sum(bool(card.holders) and not card.use.compute_percent for card in cards)),
+        ("Held, but idle", sum(card.idle_since is not None for card in cards)),
         ("Faulty", sum(card.health == "Faulty" for card in cards)),
     )
     return h.div(".panel.totals", aria_live="off")[facts((words, f"{count:,}") for words, count in counts)]
@@ -128,7 +130,8 @@ def _card(node: Node, card: CardInfo) -> h.Node:
     about = (
         ("Model", card.model),
         ("Linked to", ", ".join(map(str, node.links.get(card.index, ())))),
-        ("Use", meter(card.use.compute_percent, 100, f"{card.use.compute_percent}%")),
+        ("Use", busy(card)),
+        ("Idle for", span(card.idle_since)),
         ("Memory", meter(card.use.memory_mib, card.memory_mib, used)),
         ("Fault", card.fault or card.warning),
     )

@@ -19,7 +19,6 @@ from drover.sdk.words import cards_asked, memory, span
 
 _ROWS = 8
 _RECENT = timedelta(days=1)
-_WARM_UP = timedelta(minutes=5)  # Before that, a job may still be loading its data.
 _STUCK = ("Invalid", "NeverFits", "BadImage", "Maintenance")
 
 
@@ -89,11 +88,11 @@ def _tiles(mine: Sequence[JobInfo] | None, nodes: Nodes | None) -> h.Node:
 
 def _needs(mine: Sequence[JobInfo], nodes: Nodes | None) -> Iterator[Sequence[h.Node]]:
     for job in mine:
-        is_warm = job.started_at is not None and datetime.now(UTC) - job.started_at > _WARM_UP
         if _has_just_failed(job) or job.state is State.STALLED or (job.reason in _STUCK and not job.state.ended):
             yield job_link(job), state(job.state), job.message
-        elif job.state is State.RUNNING and is_warm and nodes and nodes.use_by_job.get((job.namespace, job.name)) == 0:
-            yield job_link(job), state(job.state), "It holds cards, and they are idle now."
+        elif nodes and (idle := nodes.idle_by_job.get((job.namespace, job.name))):
+            cards = "a card that has" if len(idle) == 1 else f"{len(idle):,} cards that have"
+            yield job_link(job), state(job.state), f"It holds {cards} been idle for {span(max(idle))}."
 
 
 def _mine(mine: Sequence[JobInfo]) -> h.Node:

@@ -15,17 +15,17 @@ function bands(holders, colourOf) {
   return `linear-gradient(to top, ${stops}, transparent 0)`;
 }
 
-function drawCard([index, use, health, holders, links], at, cards, view) {
+function drawCard([index, use, health, holders, links, idle], at, cards, view) {
   const sign = { Faulty: "✕", Degraded: "▲" }[health];
-  const cell = make("span", `cell ${holders.length ? "held" : "free"} ${health}`, sign ?? (view.by === "use" ? (holders.length || use ? use : "") : index));
+  const cell = make("span", `cell ${holders.length ? "held" : "free"} ${health}`, sign ?? (view.by === "use" ? (holders.length || use ? (use ?? "?") : "") : index));
   const jobs = holders.map(([job]) => job || "another namespace");
   const colourOf = { use: () => `color-mix(in srgb, var(--hot) ${15 + use * 0.85}%, var(--surface))`, health: () => "var(--line)" }[view.by];
   if (holders.length) cell.style.backgroundImage = bands(holders, colourOf ?? tint);
-  cell.classList.toggle("resting", holders.length > 0 && !use);
+  cell.classList.toggle("resting", idle);
   cell.classList.toggle("linked", links.length > 0);
   cell.classList.toggle("onward", links.includes(cards[at + 1]?.[0]) && at % 8 < 7);
   cell.classList.toggle("dim", Boolean(view.job) && !jobs.includes(view.job));
-  cell.title = `Card ${index}: ${jobs.join(", ") || "free"}, ${use}% in use${health && `, ${health}`}`;
+  cell.title = `Card ${index}: ${jobs.join(", ") || "free"}, ${use === null ? "use not measured" : `${use}% in use`}${health && `, ${health}`}`;
   cell.role = "button";
   cell.ariaLabel = cell.title;
   cell.tabIndex = -1;
