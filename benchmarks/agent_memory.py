@@ -17,6 +17,7 @@ from drover.kube.config import load_config
 from drover.local.home import Home
 from drover.objects.meta import Json
 from drover.objects.resources import PODS
+from tests.harness.scraping import scrape, token_of
 
 PODS_A_CARD = 3
 WATCH_SECONDS = 10
@@ -62,9 +63,9 @@ async def fill(home: Home) -> None:
         while await kube.list(PODS, waiting, into=Json):  # noqa: ASYNC110
             await asyncio.sleep(1)
         (agent,) = await kube.list(PODS, Selection(labels="app.kubernetes.io/component=agent"), into=Json)
-        metrics = f"/api/v1/namespaces/drover-system/pods/{agent['metadata']['name']}:8080/proxy/metrics"
+        token = await token_of(kube)
         for _ in range(20):
-            await kube.transport.request("GET", metrics)
+            await scrape(kube, agent, token)
 
 
 def agent_process(home: Home) -> Path:

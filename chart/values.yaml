@@ -7,6 +7,22 @@ image:
 
 # Log every decision.
 verbose: false
+# text, for lines of key=value, or json.
+logFormat: text
+
+# See docs/monitoring.md.
+metrics:
+  # Whether /metrics needs a bearer token: token or open. With auto it does, but agents that were open stay so.
+  access: auto
+  # Service accounts that may read them, such as monitoring/prometheus.
+  readers: []
+  # Put the prometheus.io annotations on every component's pods. The agents always have them.
+  annotations: false
+  # For Prometheus' operator. Give them the labels by which it selects, such as {release: kube-prometheus-stack}.
+  podMonitor: {enabled: false, labels: {}}
+  rules: {enabled: false, labels: {}}
+  # A ConfigMap for Grafana's sidecar. By default its label is grafana_dashboard: "1".
+  dashboard: {enabled: false, labels: {}}
 
 jobs:
   # Added to the addresses in TF_CONFIG, such as cluster.local. Most clusters need none.
@@ -115,6 +131,8 @@ extender:
   # On the nodes' own network. Whoever can reach it can bind pods.
   address: 127.0.0.1
   port: 39999
+  # On every address of the node.
+  metricsPort: 39998
   extraArgs: []
   resources:
     requests: {cpu: 50m, memory: 128Mi}

@@ -84,6 +84,7 @@ spec:
   template:
     metadata:
       labels: {{- include "drover.labels" . | nindent 8 }}
+      annotations: {{ include "drover.scrapeAnnotations" (list .root 8080) }}
     spec:
       serviceAccountName: drover-{{ .name }}
       priorityClassName: system-cluster-critical
@@ -100,7 +101,7 @@ spec:
         - name: {{ .name }}
           image: {{ include "drover.image" .root }}
           imagePullPolicy: {{ .root.Values.image.pullPolicy }}
-          command: [drover, {{ .name }}, --port=8080]
+          command: [drover, {{ .name }}, --port=8080, {{ include "drover.observingFlags" . }}]
           args: {{ concat .args (ternary (list "--verbose") list .root.Values.verbose) | toJson }}
           env:
             - name: DROVER_POD_UID

@@ -104,7 +104,7 @@ spec:
         - name: agent
           image: {{ include "drover.image" . }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
-          command: [drover, agent]
+          command: [drover, agent, {{ include "drover.observingFlags" $component }}]
           args:
             - --node=$(NODE_NAME)
             - {{ printf "--kubelet-certificate=%s" $values.kubeletCertificate | quote }}

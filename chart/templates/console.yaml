@@ -13,7 +13,7 @@
 {{- if ne (empty $values.oidc.issuer) (empty $values.oidc.clientId) }}
 {{- fail "console.oidc.issuer and console.oidc.clientId go together" }}
 {{- end }}
-# It is bound to no role: the console acts only with its users' own credentials.
+# It may only check scrapers' tokens: the console acts with its users' own credentials.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -47,6 +47,7 @@ spec:
   template:
     metadata:
       labels: {{- include "drover.labels" $component | nindent 8 }}
+      annotations: {{ include "drover.scrapeAnnotations" (list $ 8082) }}
     spec:
       serviceAccountName: drover-console
       enableServiceLinks: false
@@ -63,7 +64,8 @@ spec:
         - name: console
           image: {{ include "drover.image" $ }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
-          command: [drover, console, --shared, --address=0.0.0.0, --port=8080, --tensorboard-port=8081]
+          command: [drover, console, --shared, --address=0.0.0.0, --port=8080, --tensorboard-port=8081,
+            --metrics-port=8082, {{ include "drover.observingFlags" $component }}]
           args: {{ toJson $args }}
           env:
             - {name: HOME, value: /tmp}
@@ -77,6 +79,7 @@ spec:
           ports:
             - {name: http, containerPort: 8080}
             - {name: tensorboard, containerPort: 8081}
+            - {name: metrics, containerPort: 8082}
           readinessProbe:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 2

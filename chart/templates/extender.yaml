@@ -3,6 +3,7 @@
 {{- $values := .Values.extender }}
 {{- $args := list (printf "--address=%s" $values.address) (printf "--port=%d" (int $values.port)) }}
 {{- $args = concat $args (list (printf "--lease-namespace=%s" .Release.Namespace)) $values.extraArgs }}
+{{- $metricsPort := int ($values.metricsPort | default 39998) }}
 {{ include "drover.account" $component }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -60,6 +61,7 @@ spec:
   template:
     metadata:
       labels: {{- include "drover.labels" $component | nindent 8 }}
+      annotations: {{ include "drover.scrapeAnnotations" (list $ $metricsPort) }}
     spec:
       serviceAccountName: drover-extender
       priorityClassName: system-cluster-critical
@@ -77,8 +79,10 @@ spec:
         - name: extender
           image: {{ include "drover.image" $ }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
-          command: [drover, extender]
+          command: [drover, extender, --metrics-port={{ $metricsPort }}, {{ include "drover.observingFlags" $component }}]
           args: {{ concat $args (ternary (list "--verbose") list .Values.verbose) | toJson }}
+          ports:
+            - {name: metrics, containerPort: {{ $metricsPort }}}
           readinessProbe:
             httpGet:
               path: /readyz

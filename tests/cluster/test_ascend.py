@@ -4,7 +4,6 @@ import json
 
 import pytest
 import yaml
-from prometheus_client.parser import text_string_to_metric_families
 
 from drover.local.home import Home
 from drover.local.node_root import VOLUMES
@@ -12,6 +11,7 @@ from tests.ascend.tables import chips_in
 from tests.cluster.cards import SYSTEM, agent_pod, cards_of, looking, seen
 from tests.harness.manifests import IDLE, container, pod
 from tests.harness.manual import ROOT
+from tests.harness.scraping import samples_of
 from tests.harness.waiting import until
 
 pytestmark = pytest.mark.profile("ascend")
@@ -64,9 +64,7 @@ def allocatable(cluster, node):
 
 
 def metrics(cluster, node):
-    path = f"/api/v1/namespaces/{SYSTEM}/pods/{agent_pod(cluster, node)['metadata']['name']}:8080/proxy/metrics"
-    text = cluster.api.request("GET", path, serialize=False).data.decode()
-    return [sample for family in text_string_to_metric_families(text) for sample in family.samples]
+    return samples_of(cluster, agent_pod(cluster, node))
 
 
 def test_nodes_label_themselves(cluster):

@@ -5,11 +5,11 @@ import re
 from pathlib import Path
 
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
 from tests.cluster.cards import SYSTEM, agent_pod, annotated, cards_of, looking, seen
 from tests.harness.jobs import job, reaches, role
 from tests.harness.manifests import container, deployment, pod
+from tests.harness.scraping import samples_of
 from tests.harness.waiting import until
 
 pytestmark = pytest.mark.profile("shares")
@@ -43,9 +43,7 @@ def standing(client):
 
 
 def metrics(cluster):
-    name = agent_pod(cluster, NODE)["metadata"]["name"]
-    text = cluster.api.request("GET", f"/api/v1/namespaces/{SYSTEM}/pods/{name}:8080/proxy/metrics", serialize=False)
-    return [sample for family in text_string_to_metric_families(text.data.decode()) for sample in family.samples]
+    return samples_of(cluster, agent_pod(cluster, NODE))
 
 
 def value(samples, name, **labels):

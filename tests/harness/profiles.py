@@ -19,7 +19,13 @@ PROFILES = {
     ],
     "ascend": ["--node=ascend910b", "--node=ascend910b", "--node=t4:1"],
     "ascend-16": ["--node=ascend910b:16", "--node=ascend910b:16"],
-    "extender": ["--extender", "--node=t4:1", "--node=v100-32g:8", "--node=a100-80g:1"],
+    "extender": [
+        "--extender",
+        "--node=t4:1",
+        "--node=v100-32g:8",
+        "--node=a100-80g:1",
+        "--set=console.enabled=true,logFormat=json",
+    ],
     "host": ["--node=host"],
 }
 NO_CONSOLE = "--set=console.enabled=false"  # It is slow to start, so a profile that needs it says so.

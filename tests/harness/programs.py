@@ -2,10 +2,12 @@
 
 import asyncio
 import hashlib
+import shutil
 import sys
 
 import rattler
 
+from drover.local import debian
 from drover.local.programs import cached
 
 
@@ -19,4 +21,16 @@ def conda_prefix(*specs):
         await rattler.install(records, prefix, cache_dir=prefix.with_name("test-downloads"), show_progress=False)
 
     name = f"test-{hashlib.sha256(repr(specs).encode()).hexdigest()[:12]}"
-    return cached(name, lambda prefix: asyncio.run(install(prefix)), lambda news: print(news, file=sys.stderr))
+    return cached(name, lambda prefix: asyncio.run(install(prefix)), _tell)
+
+
+def promtool():
+    """conda-forge's Prometheus comes without it. None on a system that has neither it nor apt."""
+    if (installed := shutil.which("promtool")) or not debian.available():
+        return installed
+    name = f"test-promtool-{debian.release()}"
+    return cached(name, lambda folder: debian.unpack("prometheus", ["promtool"], folder, _tell), _tell) / "bin/promtool"
+
+
+def _tell(news):
+    print(news, file=sys.stderr)

@@ -12,7 +12,9 @@ from drover.kube.client import Client
 from drover.kube.events import WRITES_PER_SECOND, Recorder
 from drover.kube.vitals import persist
 from drover.logs import Logger
+from drover.metrics import offer
 from drover.model.gangs import GangKey
+from drover.scheduler import metrics
 from drover.scheduler.accountant import Accountant
 from drover.scheduler.binder import Binder
 from drover.scheduler.culprits import Culprits
@@ -79,10 +81,12 @@ class Scheduler:
                 tasks.create_task(worker.run())
             for teller in (self._reporter, self._queue_reporter, self._warner, self._events, self._accountant):
                 tasks.create_task(persist(teller.run))
+            tasks.create_task(offer(lambda: metrics.collect(self._cluster)))
             while True:
                 await self._due.wait()
                 self._due.clear()
-                self._cycle(tasks)
+                with metrics.CYCLE_SECONDS.time():
+                    self._cycle(tasks)
 
     def _budget(self) -> float:
         """For events, and again for statuses. Both give way to Bindings."""
@@ -101,6 +105,7 @@ class Scheduler:
         self._binder.submit(self._provisioning.hold_back(plan.placements, tasks))
         for preemption in plan.preemptions:
             tasks.create_task(self._evictor.carry_out(preemption))
+            metrics.count_preemption(preemption)
         for move in plan.moves:
             tasks.create_task(self._evictor.move(move))
         self._warner.post(plan.warnings)

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from prometheus_client import Metric
 
@@ -11,13 +11,13 @@ from drover.engine.cluster import Cluster
 from drover.engine.host import Host
 from drover.engine.queues import QueueTree
 from drover.metrics import counter, gauge, histogram, unhurried
-from drover.model.disruption import Ground
+from drover.model.disruption import Ground, Preemption
 from drover.model.queues import ROOT, Amounts, Queue
 
 CYCLE_SECONDS = histogram("scheduler_cycle_seconds", "How long a cycle took. Nothing else happens meanwhile.")
 BIND_SECONDS = histogram("scheduler_bind_seconds", "From a pod's placement until the API server took its Binding.")
 BIND_FAILURES = counter("scheduler_bind_failures_total", "Placements given up because the Binding failed.")
-PREEMPTIONS = counter("scheduler_preemptions_total", "Gangs that gave way, whole or in part.", ground=Ground)
+_PREEMPTIONS = counter("scheduler_preemptions_total", "Gangs that gave way, whole or in part.", ground=Ground)
 RELEASES = counter("scheduler_releases_total", "Partly bound gangs that gave their room back.")
 
 _NO_SUCH_QUEUE = "(missing)"  # Anyone can make a name up, so only those of real queues become labels.
@@ -28,8 +28,13 @@ _CLOSING = (
 )  # Others' taints commonly keep a node for the jobs that tolerate them.
 
 
-async def collect(cluster: Cluster) -> Iterable[Metric]:
-    return [*await _waiting(cluster, time.time()), await _cards(cluster), *_quotas(cluster)]
+def count_preemption(preemption: Preemption) -> None:
+    for eviction in preemption.evictions:
+        _PREEMPTIONS.labels(eviction.ground).inc()
+
+
+async def collect(cluster: Cluster, clock: Callable[[], float] = time.time) -> Iterable[Metric]:
+    return [*await _waiting(cluster, clock()), await _cards(cluster), *_quotas(cluster)]
 
 
 async def _waiting(cluster: Cluster, now: float) -> list[Metric]:
