@@ -17,6 +17,7 @@ from drover.sdk import Identity
 PULSE_SECONDS = 3.0
 _ANSWER_SECONDS = 8.0
 _IDENTITY_SECONDS = 15.0
+_MOST_IDENTITIES = 32
 _MOST_OF_A_USER = 10
 _SERVICE_ACCOUNT = "system:serviceaccount:"
 
@@ -43,7 +44,10 @@ class Session:
         asked, known = self._identities.get(namespace, (0.0, None))
         if known is None or (time.monotonic() - asked > _IDENTITY_SECONDS and self.silent_since is None):
             known = await self.access.within(namespace).whoami()
+            self._identities.pop(namespace, None)
             self._identities[namespace] = (time.monotonic(), known)
+            if len(self._identities) > _MOST_IDENTITIES:
+                del self._identities[next(iter(self._identities))]
         return known
 
 

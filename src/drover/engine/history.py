@@ -2,10 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from heapq import nlargest
 
 from drover.engine.accounts import Payer
 
 HALF_LIFE = 24 * 3600.0
+MOST_IDLE = 10_000
 _MEAN_LIFE = HALF_LIFE / math.log(2)
 _LOOKAHEAD = 3600.0  # What is held counts for this long in advance, so that turns alternate at once.
 
@@ -30,7 +32,7 @@ class History:
     def __init__(self) -> None:
         self._tallies: dict[Spender, _Tally] = {}
         self._undated: list[tuple[Payer, int, float | None]] = []
-        self._swept = 0.0
+        self._swept, self._kept = 0.0, 0
 
     def begin(self, payer: Payer, weight: int, start: float) -> None:
         """The start may be long past: this is how a new leader learns what running work has used."""
@@ -59,9 +61,15 @@ class History:
                 tally.spent, tally.at = tally.spent_by(now) + before, now
                 tally.holding += weight
         self._undated.clear()
-        if now - self._swept > HALF_LIFE:
-            self._swept = now
-            self._tallies = {who: t for who, t in self._tallies.items() if t.holding or t.spent_by(now) > 1}
+        if now - self._swept > HALF_LIFE or len(self._tallies) > self._kept + MOST_IDLE:
+            self._sweep(now)
+
+    def _sweep(self, now: float) -> None:
+        """Use takes weeks to fade, and names may be new each minute. So of the idle, only the heaviest are kept."""
+        spent = {who: tally.spent_by(now) for who, tally in self._tallies.items() if not tally.holding}
+        heaviest = {who for who in nlargest(MOST_IDLE, spent, key=spent.__getitem__) if spent[who] > 1}
+        self._tallies = {who: tally for who, tally in self._tallies.items() if tally.holding or who in heaviest}
+        self._swept, self._kept = now, len(self._tallies)
 
 
 def _left_after(seconds: float) -> float:
