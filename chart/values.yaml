@@ -65,6 +65,13 @@ webhook:
 operator:
   enabled: true
   replicas: 1
+  # A job's pods are replaced once their node has not been heard of for so many seconds.
+  nodeLostAfter: 60
+  quarantine:
+    # A node gets no new pods once so many jobs in a row, from 2 to 10, have failed first on it and on no other.
+    jobs: 3
+    # The most of the nodes that may be quarantined at once, though one always may. With 0, none is.
+    mostPercent: 10
   resources:
     requests: {cpu: 100m, memory: 128Mi}
   nodeSelector: {}
@@ -75,7 +82,7 @@ scheduler:
   replicas: 1
   # Pods whose schedulerName is one of these are Drover's to place. Jobs that name none get the first.
   names: [drover, volcano, hami-scheduler]
-  # For how many seconds a running gang that has lost a member keeps its cards, while the replacement finds no room.
+  # For how many seconds a gang that has lost a member, or restarts, keeps its cards while it finds the rest.
   mendWithin: 300
   # Move restartable jobs that allow preemption, when that lets a waiting gang start.
   defragment: false

@@ -54,6 +54,9 @@ rules:
   - apiGroups: [""]
     resources: [namespaces] # For the queue that each names.
     verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list, watch]
   {{- if .Values.webhook.enabled }}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations]
@@ -71,6 +74,9 @@ rules:
 {{- with .Values.jobs }}
 {{- $args = concat $args (list "--cluster-domain" .clusterDomain "--rdma-resource" .rdmaResource "--tensorboard-image" .tensorboardImage) }}
 {{- end }}
+{{- $args = append $args (printf "--node-lost-after=%d" (int (.Values.operator.nodeLostAfter | default 60))) }}
+{{- $args = append $args (printf "--quarantine-jobs=%d" (int (dig "quarantine" "jobs" 3 .Values.operator))) }}
+{{- $args = append $args (printf "--quarantine-percent=%d" (int (dig "quarantine" "mostPercent" 10 .Values.operator))) }}
 {{- if not .Values.agent.enabled }}
 {{- $args = append $args "--keep-demands" }}
 {{- else if .Values.agent.mps }}

@@ -8,7 +8,7 @@ from tests.harness.cluster import Cluster
 
 # The flags of `drover cluster up`. Nodes are named node1, node2... in this order. Each row costs CI one more start.
 PROFILES = {
-    "default": ["--node=v100-32g:8", "--node=v100-32g:8"],
+    "default": ["--node=v100-32g:8", "--node=v100-32g:8", "--set=operator.nodeLostAfter=20"],
     "shares": [
         "--node=t4:1",
         "--node=v100-32g:8",

@@ -81,7 +81,9 @@ def test_elastic_pytorch():
         "DROVER_ATTEMPT": "1",
     }
     group = {"minMember": 2, "minTaskMember": {"worker": 2}, "minResources": {"nvidia.com/gpu": "4"}}
-    assert made.children("PodGroup") == {"train": {"spec": group}}
+    assert made.children("PodGroup") == {
+        "train": {"spec": group, "metadata": {"annotations": {"drover.dev/keeps-room": "true"}}}
+    }
     scaler = made.children("HorizontalPodAutoscaler")["train"]["spec"]
     assert (scaler["minReplicas"], scaler["maxReplicas"], scaler["scaleTargetRef"]["kind"]) == (2, 5, "PyTorchJob")
 

@@ -37,7 +37,11 @@ def gang(restart="ExitCode", **policy):
 
 
 def test_the_documented_table_has_every_cause():
-    assert {cause for cause, *_ in OUTCOMES} == set(Cause) - {Cause.POLICY, Cause.UNPLACED, Cause.STALLED}
+    assert {cause for cause, *_ in OUTCOMES} == set(Cause) - {
+        Cause.POLICY,
+        Cause.UNPLACED,
+        Cause.STALLED,
+    }  # See test_stalls.py.
 
 
 @pytest.mark.parametrize(("cause", "what", "restart", "outcome"), OUTCOMES)

@@ -15,7 +15,7 @@ from drover.objects.jobpods import JobPod
 from drover.objects.loglines import Stamped
 from drover.operator import lifecycle
 from drover.operator.changes import plan_changes
-from drover.operator.snapshot import Snapshot
+from drover.operator.snapshot import Pulse, Snapshot
 from tests.harness.kinds import SITE, Made
 
 
@@ -67,6 +67,26 @@ class World:
         pods = [msgspec.convert(pod, JobPod) for pod in self.pods.values()]
         tails = {pod.replica: self.logs[str(pod.replica)] for pod in pods if str(pod.replica) in self.logs}
         return Snapshot(job=self.made.job, progress=self.progress, now=self.now, pods=pods, tails=tails, **self.facts)
+
+    def fenced(self):
+        made, fence = self.made, self.progress.fence
+        return made.kind.fenced(made.job, fence) if fence else made.job
+
+    def silence(self, name, silence):
+        """The replica's node is in that state; with None, it answers again."""
+        node, silent = f"node-of-{name}", self.facts.setdefault("silent_nodes", {})
+        silent[node] = silence
+        self.lost_nodes.add(node)
+        if silence is None:
+            del silent[node]
+            self.lost_nodes.remove(node)
+        return self.look()
+
+    def listen(self, *, beat=None, complete=True):
+        """The operator has looked for progress now. `beat` is so many seconds ago."""
+        last = None if beat is None else self.now - timedelta(seconds=beat)
+        self.facts["pulse"] = Pulse(last, "", self.now if complete else None)
+        return self.look()
 
     def uids(self):
         return {name: pod["metadata"]["uid"] for name, pod in self.pods.items()}
@@ -147,7 +167,7 @@ class World:
             self.pods[str(pod.replica)]["spec"]["activeDeadlineSeconds"] = 1
         for replica in self.changes.create:
             assert str(replica) not in self.pods
-            pod = build_pod(self.made.kind, self.made.job, replica, self.progress, SITE)
+            pod = build_pod(self.made.kind, self.fenced(), replica, self.progress, SITE)
             pod["metadata"] |= {"uid": f"uid-{next(self._uids)}", "creationTimestamp": self.now.isoformat()}
             self.pods[str(replica)] = {**pod, "status": {"phase": "Pending"}}
 

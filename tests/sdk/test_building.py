@@ -5,6 +5,7 @@ import pytest
 from drover import InvalidInput, InvalidSpec, JobSpec, RoleSpec, render
 from drover.kinds.table import kind_of
 from drover.sdk.building.draft import open_draft
+from drover.sdk.building.job import build
 from drover.sdk.building.layouts import KIND_WORDS
 
 GPU = "nvidia.com/gpu"
@@ -212,3 +213,14 @@ def test_an_error_names_the_field(fields, path, words):
         built(**fields)
     assert caught.value.path == path
     assert words in str(caught.value)
+
+
+def test_a_stall_timeout_becomes_annotations_and_a_restart_needs_a_retry():
+    spec = JobSpec(image="i", command="true", stall_timeout=900, heartbeat_file="/beat/step", on_stall="restart")
+    assert build(spec.replace(retries=2))["metadata"]["annotations"] == {
+        "drover.dev/stall-timeout": "15m",
+        "drover.dev/heartbeat-file": "/beat/step",
+        "drover.dev/on-stall": "restart",
+    }
+    with pytest.raises(InvalidSpec, match="each restart after a stall spends one"):
+        build(spec)

@@ -61,7 +61,8 @@ SECTIONS = {
         "agent": "Serve this node's cards to the kubelet.",
     },
 }
-IN_PODS = ("reach", "fetch", "relay", "ranktable")  # Run by the containers that Drover adds to jobs, and not listed.
+# Run by the containers that Drover adds to jobs, and not listed.
+IN_PODS = ("reach", "fetch", "relay", "ranktable", "heartbeat")
 EXTRAS = {"cluster": "local"} | dict.fromkeys(
     ("operator", "scheduler", "extender", "agent", "simulate", "snapshot"), "server"
 )

@@ -1,6 +1,6 @@
 import click
 
-from drover.cli import drain
+from drover.cli import drain, quarantine
 from drover.cli.completing import complete_nodes
 from drover.cli.flags import cluster_options
 from drover.cli.output import note, output_option, plain, print_data, print_table, span
@@ -27,6 +27,8 @@ def command() -> None:
 command.add_command(drain.drain)
 command.add_command(drain.drains)
 command.add_command(drain.undrain)
+command.add_command(quarantine.quarantined)
+command.add_command(quarantine.release)
 
 
 @command.command()

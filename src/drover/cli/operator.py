@@ -1,4 +1,5 @@
 import asyncio
+from datetime import timedelta
 from typing import Any
 
 import click
@@ -7,6 +8,7 @@ from drover.cli.serving import as_leader, serve, server_options
 from drover.kinds.kind import Site
 from drover.kube.client import Client
 from drover.operator.controller import Operator
+from drover.operator.evidence import QuarantinePolicy
 from drover.operator.webhook.server import Webhook
 
 
@@ -20,6 +22,28 @@ from drover.operator.webhook.server import Webhook
 @click.option("--keep-demands", is_flag=True, help="Never rewrite a demand: another product serves the cards.")
 @click.option("--mps", is_flag=True, help="The agents use MPS, so leave /dev/shm to them in shares of compute.")
 @click.option("--webhook-port", type=click.IntRange(1, 65535), help="Serve the mutating webhook on this port.")
+@click.option(
+    "--node-lost-after",
+    type=click.IntRange(1, 86400),
+    default=60,
+    show_default=True,
+    metavar="SECONDS",
+    help="Replace the pods of a node that has not been heard of for so long.",
+)
+@click.option(
+    "--quarantine-jobs",
+    type=click.IntRange(2, 10),
+    default=QuarantinePolicy.jobs,
+    show_default=True,
+    help="Quarantine a node on which so many jobs in a row failed first.",
+)
+@click.option(
+    "--quarantine-percent",
+    type=click.IntRange(0, 100),
+    default=QuarantinePolicy.most_percent,
+    show_default=True,
+    help="The most of the nodes that may be quarantined. With 0, none is.",
+)
 @server_options
 def command(kubeconfig: str | None, verbose: bool, port: int | None, webhook_port: int | None, **settings: Any) -> None:
     """Turn jobs into pods, and keep their status.
@@ -28,11 +52,13 @@ def command(kubeconfig: str | None, verbose: bool, port: int | None, webhook_por
     Example:
       drover operator --kubeconfig admin.conf --image drover.local/host
     """
+    lost_after = timedelta(seconds=settings.pop("node_lost_after"))
+    quarantine = QuarantinePolicy(settings.pop("quarantine_jobs"), settings.pop("quarantine_percent"))
     site = Site(**settings)
     webhook = Webhook(webhook_port, site.scheduler) if webhook_port else None
     jobs = as_leader(
         "drover-operator",
-        lambda client: Operator(client, site).run(),
+        lambda client: Operator(client, site, lost_after, quarantine).run(),
         port=port,
         is_ready=lambda: webhook is None or webhook.is_serving(),
     )

@@ -76,6 +76,8 @@ async def node(client: AsyncClient, names: tuple[str, ...], details: bool, outpu
         print_table(("MODEL", "FREE", "LARGEST JOB NOW", "ON ONE NODE", "LARGEST SHARE"), map(_room_row, rooms))
     click.echo(f"\n{sum(each.free for each in nodes)} of {sum(len(each.cards) for each in nodes)} cards are free.")
     for each in nodes:
+        if each.quarantined:
+            note(f"{each.name}: Quarantined, so it gets no new pods. For the evidence: drover node quarantined")
         if each.drain:
             note(f"{each.name}: {plain(drain_words(each.drain))}")
         for text in each.notes:
@@ -134,7 +136,7 @@ def _node_row(node: NodeInfo) -> tuple[object, ...]:
     models = ",".join(dict.fromkeys(card.model for card in node.cards))
     holders = ", ".join(dict.fromkeys(_name(holder) for card in node.cards for holder in card.holders))
     marks, held = "".join(map(_mark, node.cards)), [card for card in node.cards if card.holders]
-    states = ",".join(filter(None, (node.state, drain_state(node))))
+    states = ",".join(filter(None, (node.state, drain_state(node), "Quarantined" if node.quarantined else None)))
     return (node.name, states, models, len(node.cards), node.free, marks, holders, _busy(held))
 
 

@@ -23,6 +23,7 @@ def node_list(nodes: Sequence[NodeInfo], query: dict[str, str], *, are_any: bool
             [
                 state(node.state) if node.state else h.span(".muted", title="You may not read nodes.")["Not shown"],
                 (word := drain_state(node)) and [" ", state(word)],
+                node.quarantined and [" ", state("Quarantined")],
             ],
             ", ".join(
                 f"{count} \N{MULTIPLICATION SIGN} {model}"
@@ -48,6 +49,23 @@ def drain_list(nodes: Sequence[NodeInfo]) -> h.Node:
     ]
     headings = ("Node", "State", "Drain", "Still there")
     return bool(rows) and panel("Maintenance", table(headings, rows[:_MOST_SHOWN]), aside=_count(len(rows)))
+
+
+def quarantine_list(nodes: Sequence[NodeInfo], *, is_admin: bool) -> h.Node:
+    rows = [
+        (
+            node.name,
+            span(node.quarantine.since) if node.quarantine else "",
+            [h.div(".wraps")[f"{span(each.at)} ago, {each}"] for each in node.quarantine.evidence]
+            if node.quarantine
+            else "None: it was tainted by hand.",
+            is_admin and action(["Release", h.span(".unseen")[f" {node.name}"]], "release", node.name, style="small"),
+        )
+        for node in nodes
+        if node.quarantined
+    ]
+    headings = ("Node", "For", "Evidence", h.span(".unseen")["Orders"])
+    return bool(rows) and panel("Quarantined", table(headings, rows[:_MOST_SHOWN]), aside=_count(len(rows)))
 
 
 def fault_list(nodes: Sequence[Node], *, ended: bool) -> h.Node:

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from drover.engine.berths import Berths
 from drover.engine.books import Books
 from drover.engine.cohorts import Cohorts
 from drover.engine.drains import Drains, let_on
@@ -46,6 +47,7 @@ class Cluster:
         self.storage = Storage()
         self.books = Books(self.nodes)
         self.drains = Drains()
+        self.berths = Berths(self.nodes, self.books, self.line)
         self.pods: dict[str, Pod] = {}
         self.gangs: dict[GangKey, Gang] = {}
         self.pauses: dict[GangKey, list[Reason]] = {}
@@ -293,6 +295,8 @@ class Cluster:
             self.line.wake_awaiting(Change.STORAGE)
 
     def _update_gangs(self, old: Pod | None, new: Pod | None) -> None:
+        if old is not None and old.node and old.group:
+            self.berths.note(self.gangs[old.gang], old, new, released=old.gang in self.pauses)
         left = old if old is not None and (old.group or old.waits) else None
         joined = new if new is not None and (new.group or new.waits) else None
         if left is not None and (joined is None or joined.gang != left.gang):

@@ -13,6 +13,7 @@ def schedule(cluster: Cluster, now: float = 0.0) -> Plan:
     """The cluster already reflects the plan: placed pods are reserved, and victims are exiting."""
     books, line = cluster.books, cluster.line
     books.settle(now)
+    cluster.berths.settle(cluster.gangs, now)
     plan = Plan(expired=[cluster.pods[uid] for uid in books.ends.take_due(now)])
     evacuate(cluster, now, plan)
     # A round can help a gang whose turn has passed: by placing a pod that it must be near, or ending a reservation.
@@ -29,6 +30,7 @@ def schedule(cluster: Cluster, now: float = 0.0) -> Plan:
         line.next_due(now),
         books.ends.earliest(),
         cluster.drains.next_review(now),
+        cluster.berths.earliest_end(),
         now + 1 if line.stirring else None,
     )
     plan.wake_at = min((time for time in times if time is not None), default=None)

@@ -17,6 +17,7 @@ from drover.engine.room import Need, Shortage, Supply
 from drover.engine.wording import agreeing, counted, listed, needs, offered, whole
 from drover.model.nodes import CORDON, POD_SLOTS, Rules
 from drover.model.pods import Pod, Shape
+from drover.model.quarantine import QUARANTINED
 from drover.model.reasons import Code, Reason
 
 _NO_WAY = "but no way to fit all was found"
@@ -199,6 +200,8 @@ def _objection(nodes: NodeTable, rules: Rules, rule: Rule, rows: list[int]) -> s
         case Rule.TAINT:
             taints = {taint for row in rows if (node := nodes.rows[row].node) for taint in node.taints}
             names = sorted(str(t) for t in taints if t != CORDON and t.forbids and not rules.tolerates(t))
+            if names == [str(QUARANTINED)]:
+                return f"{agreeing(count, 'is', 'are')} quarantined"
             kind = agreeing(len(names), "the untolerated taint", "untolerated taints among")
             return f"{agreeing(count, 'has', 'have')} {kind} {listed(names)}"
 

@@ -26,7 +26,9 @@ class Roll:
                     self._plan.retried.add(gang.key)
                 self._plan.reasons.pop(gang.key, None)
                 gang.wait = None, False
-                promised = gang.key in cluster.holds or gang.key in cluster.reservations
+                promised = (
+                    gang.key in cluster.holds or gang.key in cluster.reservations or gang.key in cluster.berths.of
+                )
                 if heir := cluster.cohorts.refile(gang, alone=promised):
                     line.wake(heir.key)
             for gang in gangs:

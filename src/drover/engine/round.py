@@ -51,10 +51,11 @@ class Round:
     def _give_turns(self) -> None:
         # 2. Those that have room already go first: the partly bound, preemptors, and holders whose time has come.
         rest = [bid for bid in list(self._bids.values()) if bid.ask.ready and bid.ask.missing.pods]
-        rest = [bid for bid in sorted(rest, key=_urgency) if not self._keep_promise(bid, rest)]
+        rest = [bid for bid in sorted(rest, key=_urgency) if not (self._moor(bid) or self._keep_promise(bid, rest))]
         # 3. Each of the others gets its minimum, or evicts for it, or waits. Those that would borrow come last.
         for bid in self._owners_first(rest):
-            self._take_turn(bid)
+            with self._cluster.berths.opened(bid.key):
+                self._take_turn(bid)
         # 4. Elastic gangs grow into what is left.
         growing = [bid for bid in self._bids.values() if bid.ask.ready and not bid.ask.missing.pods]
         for bid in in_turn(self._cluster.books, growing, self._now):
@@ -84,6 +85,16 @@ class Round:
     def _wake_eased(self) -> None:
         while self._reservations.eased:
             self._cluster.line.wake_awaiting(self._reservations.eased.pop())
+
+    def _moor(self, bid: Bid) -> bool:
+        """Returns whether it has started, in the room that it kept and whatever else is free."""
+        cluster = self._cluster
+        if bid.key not in cluster.berths.of:
+            return False
+        with cluster.berths.opened(bid.key):
+            if isinstance(outcome := admit(cluster, bid, self._reservations.enforce([])), Transaction):
+                self._start(bid, outcome)
+        return isinstance(outcome, Transaction)
 
     def _keep_promise(self, bid: Bid, others: list[Bid]) -> bool:
         """Returns whether that was its turn."""
@@ -127,7 +138,13 @@ class Round:
             reservations.end(bid.key)
             self._setbacks[bid.key] = Setback(stalled=True)
             return
-        if self._refused and bid.key not in cluster.reservations and (known := self._refused.get(bid.likeness)):
+        ordinary = bid.key not in cluster.berths.of
+        if (
+            ordinary
+            and self._refused
+            and bid.key not in cluster.reservations
+            and (known := self._refused.get(bid.likeness))
+        ):
             self._setbacks[bid.key] = known
             return
         outcome = reservations.admit(bid)
@@ -135,7 +152,7 @@ class Round:
             self._start(bid, outcome)
         elif setback := self._press(bid, outcome):
             self._setbacks[bid.key] = setback
-            if bid.key not in cluster.reservations and not setback.passes_at:
+            if ordinary and bid.key not in cluster.reservations and not setback.passes_at:
                 self._refused[bid.likeness] = setback
 
     def _press(self, bid: Bid, refusal: Refusal) -> Setback | None:
@@ -168,12 +185,14 @@ class Round:
         placements = transaction.commit()
         self._plan.placements += placements
         self._reservations.end(bid.key)
+        self._cluster.berths.end(bid.key)
         del self._bids[bid.key]
         if len(placements) < len(bid.ask.ready) or bid.ask.obstacle:
             self._roll.read(bid.ask.gang)
 
     def _hold(self, bid: Bid, preemption: Preemption) -> None:
         self._roll.step_out(bid)
+        self._cluster.berths.end(bid.key)
         holds.begin_hold(self._cluster, bid, preemption)
         self._plan.preemptions.append(preemption)
         self._reservations.end(bid.key)

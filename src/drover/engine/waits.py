@@ -6,6 +6,7 @@ from msgspec import structs
 
 from drover.engine import shortfalls
 from drover.engine.admission import admit, is_bounded, would_start
+from drover.engine.berth_reasons import behind_berths, with_berths
 from drover.engine.bids import Bid
 from drover.engine.closures import explain_closures
 from drover.engine.cluster import Cluster
@@ -50,6 +51,10 @@ class Waits:
             return Wait(Reason(Code.TURN, message))
         if bid.key in self._cluster.holds:
             return Wait(self._preempting(bid))
+        if bid.key in self._cluster.berths.of:
+            with self._cluster.berths.opened(bid.key):
+                wait = self._diagnose(bid)
+            return replace(wait, reason=with_berths(self._cluster, bid, wait.reason))
         if bid.key in self._cluster.reservations or ask.fragments_only:
             wait = self._diagnose(bid)
         else:
@@ -80,6 +85,8 @@ class Waits:
             return Wait(closure)
         if not can_ever_fit(cluster, bid):
             return Wait(self._room(bid), hopeless=True)
+        if cluster.berths.of and (reason := behind_berths(cluster, bid)):
+            return Wait(reason)
         outcome = None
         if is_bounded(cluster, bid) or cluster.reservations or patient.ask.fragments_only:
             outcome = admit(cluster, bid, {})

@@ -10,11 +10,12 @@ from drover.model.job import Job, Role
 from drover.model.nodes import CPU, POD_SLOTS
 from drover.objects.demands import template_containers
 from drover.objects.meta import Json
+from drover.objects.podgroups import KEEPS_ROOM
 from drover.objects.requests import pod_requests
 from drover.objects.resources import POD_GROUPS
 
 
-def pod_group(kind: Kind[Any], job: Job[Any]) -> Child:
+def pod_group(kind: Kind[Any], job: Job[Any], *, keeps_room: bool = True) -> Child:
     gang, asked = job.gang, terms.read(job)
     spec = {
         "minMember": gang.least,
@@ -25,8 +26,7 @@ def pod_group(kind: Kind[Any], job: Job[Any]) -> Child:
         **nearness.group_fields(job),
     }
     fields: Json = {"spec": {name: value for name, value in spec.items() if value}}
-    if annotations := terms.write(asked):
-        fields["metadata"] = {"annotations": annotations}
+    fields["metadata"] = {"annotations": terms.write(asked) | {KEEPS_ROOM: str(keeps_room).lower()}}
     return Child(POD_GROUPS, kind.group_name(job), fields, while_active=True)
 
 

@@ -97,6 +97,10 @@ class Kind(ABC, Generic[Spec]):
     def pod_name(self, job: Job[Spec], replica: Replica) -> str:
         return names.object_name(job.name, str(replica))
 
+    def fenced(self, job: Job[Spec], fence: int) -> Job[Spec]:
+        """The job as its pods are to be made after an attempt that lost a node. See fences.py."""
+        return replace(job, fence=fence)
+
     def group_name(self, job: Job[Spec]) -> str:
         """The name of the job's PodGroup."""
         return job.name

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import field
 
-from drover.kinds import podspec
+from drover.kinds import fences, podspec
 from drover.kinds.containers import hold_until_reachable
 from drover.kinds.kind import Child, Site
 from drover.kinds.kubeflow.base import KubeflowKind, Roles
@@ -130,7 +130,7 @@ class PyTorchJob(KubeflowKind[PyTorchSpec]):
             "PET_RDZV_BACKEND": elastic.rdzv_backend,
             "PET_NNODES": "{}:{}".format(*elastic.bounds(workers)),
             "PET_MAX_RESTARTS": elastic.max_restarts,
-            "PET_RDZV_ID": elastic.rdzv_id,
+            "PET_RDZV_ID": fences.name(job, elastic.rdzv_id or "none") if job.fence else elastic.rdzv_id,
             "PET_RDZV_CONF": ",".join(f"{each.key}={each.value}" for each in elastic.rdzv_conf) or None,
             "PET_STANDALONE": "" if elastic.standalone else None,
         }

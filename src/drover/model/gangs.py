@@ -39,3 +39,4 @@ class Group(Struct, frozen=True, kw_only=True):
     terms: Terms = NO_TERMS
     nearness: Nearness | None = None
     subgroups: tuple[Subgroups, ...] = ()
+    keeps_room: bool = False  # That of its lost pods, for those that will replace them.

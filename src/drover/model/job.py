@@ -171,6 +171,7 @@ class Job(Generic[Spec_co]):
     faults: FaultPolicy = FaultPolicy()
     not_acted_on: Mapping[str, str] = field(default_factory=dict)  # Settings that have no effect, each with why.
     addresses: Mapping[str, str] = field(default_factory=dict)  # The cluster IPs of its Services, once they exist.
+    fence: int = 0  # See kinds/fences.py.
 
     @property
     def size(self) -> int:

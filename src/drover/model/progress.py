@@ -8,6 +8,7 @@ from msgspec import Struct, field
 from drover.model.job import Replica
 
 VERSION = 1
+VERSION_WITH_STALL = 2  # A reader of version 1 knows neither that state nor that cause.
 
 
 class State(StrEnum):
@@ -103,6 +104,7 @@ class Attempt(_Stored, kw_only=True):
     crashes: dict[str, int] = field(default_factory=dict)  # By pod UID and container: those paid for.
     troubled_since: datetime | None = None
     goal_met_since: datetime | None = None
+    stalled_since: datetime | None = None  # While it is Stalled, its last sign of progress.
 
     def has_succeeded(self, replica: Replica) -> bool:
         return replica.number in self.succeeded.get(replica.role, ())
@@ -125,6 +127,7 @@ class Progress(_Stored, kw_only=True):
     first_failure: Failure | None = None  # The replica that failed first, the last time that any did.
     earlier_failures: list[Failure] = field(default_factory=list)
     avoid_nodes: list[str] = field(default_factory=list)
+    cut_off: list[int] = field(default_factory=list)  # The last attempts that left pods on a lost node.
     not_acted_on: dict[str, str] = field(default_factory=dict)
     outcomes: dict[str, str] = field(default_factory=dict)  # How each job that it waited for ended.
     code_revision: str = ""  # What the first fetch of the job's code got, which every later one must get too.
@@ -132,6 +135,11 @@ class Progress(_Stored, kw_only=True):
     @classmethod
     def new(cls) -> "Progress":
         return cls(version=VERSION, state=State.PENDING, attempt=Attempt(number=1))
+
+    @property
+    def fence(self) -> int:
+        """The last attempt before this one whose pods may still be running somewhere, or 0."""
+        return max((number for number in self.cut_off if number < self.attempt.number), default=0)
 
     @property
     def failures(self) -> list[Failure]:

@@ -13,6 +13,7 @@ REPLICA_LABEL = "drover.dev/replica"
 ATTEMPT_LABEL = "drover.dev/attempt"
 MAIN_CONTAINER_ANNOTATION = "drover.dev/main-container"
 WAIT_CONTAINER = "wait-for-workers"  # If it times out, the job fails: a retry would only wait again.
+HEARTBEAT_CONTAINER = "drover-heartbeat"
 CODE_CONTAINER = "init-code"  # Its termination message is the revision of the code that it fetched.
 
 

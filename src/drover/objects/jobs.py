@@ -4,7 +4,7 @@ import msgspec
 from msgspec import field
 
 from drover.errors import Misconfigured
-from drover.model.progress import VERSION, Progress
+from drover.model.progress import VERSION, VERSION_WITH_STALL, Cause, Progress, State
 from drover.objects.meta import Json, Meta, Wire
 
 PROGRESS_FIELD = "drover"
@@ -23,9 +23,9 @@ def read_progress(job: JobObject) -> Progress | None:
     if stored is None:
         return None
     where = f"status.{PROGRESS_FIELD} of job {job.metadata.namespace}/{job.metadata.name}"
-    if stored.get("version") != VERSION:
+    if stored.get("version") not in (VERSION, VERSION_WITH_STALL):
         raise Misconfigured(
-            f"The {where} has format {stored.get('version')}, and this Drover reads format {VERSION}.",
+            f"The {where} has format {stored.get('version')}, and this Drover reads up to {VERSION_WITH_STALL}.",
             "Upgrade Drover.",
         )
     try:
@@ -35,4 +35,13 @@ def read_progress(job: JobObject) -> Progress | None:
 
 
 def write_progress(progress: Progress) -> Json:
-    return {PROGRESS_FIELD: msgspec.to_builtins(progress, order="deterministic")}
+    stalled = progress.state is State.STALLED or any(each.cause is Cause.STALLED for each in progress.failures)
+    version = VERSION_WITH_STALL if stalled else VERSION
+    return {PROGRESS_FIELD: msgspec.to_builtins(progress, order="deterministic") | {"version": version}}
+
+
+def stated_ttl(job: JobObject) -> int | None:
+    """For a job that is invalid, and so cannot be read as its kind."""
+    holders = (holder for holder in (job.spec.get("runPolicy"), job.spec) if isinstance(holder, dict))
+    stated = (holder.get("ttlSecondsAfterFinished") for holder in holders)
+    return next((seconds for seconds in stated if type(seconds) is int and 0 <= seconds < 1 << 31), None)

@@ -10,6 +10,7 @@ from drover.objects.network import NetworkTopology, SubGroupPolicy
 from drover.objects.podspec import Condition
 from drover.objects.terms import read_terms
 
+KEEPS_ROOM = "drover.dev/keeps-room"  # `true` while pods that are lost will be made again at once.
 SCHEDULED = "Scheduled"
 UNSCHEDULABLE = "Unschedulable"
 
@@ -60,4 +61,5 @@ def read_group(group: PodGroupObject) -> Group:
         terms=replace(terms, queue=queue, priority_class=spec.priority_class_name),
         nearness=spec.network_topology.read() if spec.network_topology else None,
         subgroups=subgroups,
+        keeps_room=metadata.annotations.get(KEEPS_ROOM) == "true",
     )

@@ -8,7 +8,7 @@ from drover.model.progress import Progress, State
 from drover.operator.holds import AWAITING, SWEEP_LIMIT
 from drover.operator.lifecycle import INVALID
 
-_ROUTINE = ("", "Creating", "Scheduling", "Starting", "Stopping", "Suspended", AWAITING, SWEEP_LIMIT)
+_ROUTINE = ("", "Creating", "Scheduling", "Starting", "Stopping", "Suspended", "Stalled", AWAITING, SWEEP_LIMIT)
 
 
 class Announcement(NamedTuple):

@@ -1,7 +1,8 @@
 """What has to be made, stopped or deleted so that the cluster matches a job's Progress. Pure."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
 
 from drover.kinds.containers import GATE_ANNOTATION
 from drover.kinds.kind import Child
@@ -30,10 +31,12 @@ class Changes:
 
 def plan_changes(snapshot: Snapshot, progress: Progress, children: Sequence[Child]) -> Changes:
     staying = [pod for pod in snapshot.pods if not pod.is_leaving]
+    cut_off = [pod for pod in snapshot.pods if snapshot.is_cut_off(pod)]  # They would count against a quota for ever.
     if progress.state is State.SUSPENDED:
-        return Changes(delete=staying, keep=[each for each in children if not (each.replica or each.while_active)])
+        keep = [each for each in children if not (each.replica or each.while_active)]
+        return Changes(delete=staying, abandon=cut_off, keep=keep)
     if progress.state.ended:
-        return _clean_up(snapshot, progress, staying, children)
+        return replace(_clean_up(snapshot, progress, staying, children), abandon=cut_off)
 
     attempt = progress.attempt
     current = snapshot.current(attempt)
@@ -61,6 +64,12 @@ def plan_changes(snapshot: Snapshot, progress: Progress, children: Sequence[Chil
         let_start=let_start,
         ensure=children,
     )
+
+
+def keeps_room(progress: Progress, now: datetime) -> bool:
+    """Whether a pod that is lost will be made again at once, so that its cards are worth keeping."""
+    attempt = progress.attempt
+    return not attempt.given_up and (attempt.not_before is None or now >= attempt.not_before)
 
 
 def _clean_up(snapshot: Snapshot, progress: Progress, pods: list[JobPod], children: Sequence[Child]) -> Changes:

@@ -8,7 +8,7 @@ import asyncio
 import contextlib
 import dataclasses
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from drover.errors import DroverError
@@ -25,17 +25,21 @@ from drover.metrics import offer
 from drover.model.job import Job, Replica
 from drover.model.progress import Progress, State
 from drover.objects.card_variables import guard
-from drover.objects.jobs import JobObject, read_progress
+from drover.objects.jobs import JobObject, read_progress, stated_ttl
 from drover.objects.meta import Json
 from drover.objects.resources import CONFIG_MAPS, ROLES
 from drover.objects.schema import InvalidField
 from drover.objects.tails import write_tails
 from drover.operator import lifecycle
-from drover.operator.changes import plan_changes
+from drover.operator.changes import keeps_room, plan_changes
 from drover.operator.cluster_info import publish_cluster_info
 from drover.operator.door import Arrivals, Door
+from drover.operator.evidence import QuarantinePolicy
 from drover.operator.grace import grace_of_peers
+from drover.operator.nodes import NodeWatch
 from drover.operator.publisher import Publisher
+from drover.operator.pulses import Pulses
+from drover.operator.quarantine import Quarantiner
 from drover.operator.queue import WorkQueue
 from drover.operator.rank_tables import RankTables
 from drover.operator.snapshot import Snapshot, Why
@@ -52,7 +56,7 @@ log = Logger(__name__)
 
 
 class Operator:
-    def __init__(self, client: Client, site: Site) -> None:
+    def __init__(self, client: Client, site: Site, node_lost_after: timedelta, quarantine: QuarantinePolicy) -> None:
         self._client, self._site = client, site
         self._queue: WorkQueue[JobKey] = WorkQueue(lambda key: key.namespace, WORKERS_OF_A_NAMESPACE)
         self._view = View(client, self._queue.add)
@@ -60,18 +64,24 @@ class Operator:
         self._door = Door(client)
         self._recorder = Recorder(client, "drover-operator")
         self._publisher = Publisher(client, self._recorder)
+        self._nodes = NodeWatch(client, node_lost_after, self._view.touch_jobs_on)
+        self._pulses = Pulses(client, self._queue.add)
+        self._quarantiner = Quarantiner(client, self._nodes.cache, self._recorder, quarantine)
         self._obstacles: dict[JobKey, tuple[str, Why]] = {}  # With the UID of the job that met it.
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
-            for cache in (*self._view.caches, self._rank_tables.cache):
+            for cache in (*self._view.caches, self._rank_tables.cache, self._nodes.cache):
                 tasks.create_task(cache.run())
             tasks.create_task(persist(self._recorder.run))
             tasks.create_task(persist(lambda: publish_use(self._client)))
             tasks.create_task(persist(lambda: publish_cluster_info(self._client)))
             await self._view.complete()
             await self._rank_tables.cache.synced.wait()
+            await self._nodes.cache.synced.wait()
             log.info("serving jobs")
+            for watcher in (self._nodes, self._pulses, self._quarantiner):
+                tasks.create_task(persist(watcher.run))
             for part in (self._view, self._queue):
                 tasks.create_task(offer(part.metrics))
             for _ in range(WORKERS):
@@ -81,6 +91,7 @@ class Operator:
         stored = self._view.job(key)
         if stored is None:
             self._publisher.forget(key)
+            self._pulses.forget(key)
             self._obstacles.pop(key, None)
             return
         if self._publisher.is_superseded(key, stored):
@@ -89,6 +100,7 @@ class Operator:
         writer = Writer(self._client, key.kind.resource, stored.metadata)
         job = await self._take_up(key, stored)
         if job is None:
+            self._pulses.forget(key)
             # A Role names pods, and nobody will keep it current. Those names may pass to someone else's.
             existing = self._view.children(stored.metadata)
             await writer.prune(existing, [child for child in existing if child[0] != ROLES])
@@ -107,6 +119,8 @@ class Operator:
             progress = await self._advance_with_logs(snapshot, writer)
         if not await self._publisher.publish(key, stored, job, before, progress, snapshot.pods):
             return
+        self._pulses.follow(key, snapshot, progress)
+        self._quarantiner.note(snapshot, progress)
         if (moment := lifecycle.next_moment(snapshot, progress)) is not None:
             self._queue.add_later(key, (moment - datetime.now(UTC)).total_seconds())
         with self._noting_obstacles(key, job):
@@ -124,21 +138,33 @@ class Operator:
         except InvalidField as error:
             before, message = before or Progress.new(), " ".join(filter(None, (error.message, error.hint)))
             refused = lifecycle.refuse(before, message, datetime.now(UTC))
-            await self._publisher.publish(key, stored, None, before, refused, self._view.pods(stored.metadata))
+            if await self._publisher.publish(key, stored, None, before, refused, self._view.pods(stored.metadata)):
+                await self._expire_invalid(key, stored, refused)
             return None
         return None if job.policy.managed_elsewhere else job
 
+    async def _expire_invalid(self, key: JobKey, stored: JobObject, progress: Progress) -> None:
+        if progress.ended_at is None or (ttl := stated_ttl(stored)) is None or self._view.kin.is_awaited(key):
+            return
+        if (left := ttl - (datetime.now(UTC) - progress.ended_at).total_seconds()) > 0:
+            self._queue.add_later(key, left)
+        else:
+            await Writer(self._client, key.kind.resource, stored.metadata).delete_job()
+
     def _snapshot(self, key: JobKey, stored: JobObject, job: Job[Any]) -> Snapshot:
+        progress = read_progress(stored) or Progress.new()
         uid, obstacle = self._obstacles.get(key, ("", None))
         return Snapshot(
             job=job,
-            progress=read_progress(stored) or Progress.new(),
+            progress=progress,
             now=datetime.now(UTC),
             pods=self._view.pods(stored.metadata),
             unschedulable=self._view.unschedulable(stored.metadata, key.kind.group_name(job)),
             obstacle=obstacle if uid == job.uid else self._view.refused_companion(stored.metadata),
             pod_warnings=self._view.pod_warnings,
             card_faults=self._view.card_faults,
+            silent_nodes=dict(self._nodes.silent),
+            pulse=self._pulses.of(key, job.uid, progress),
         )
 
     @contextlib.contextmanager
@@ -158,9 +184,14 @@ class Operator:
 
     async def _advance_with_logs(self, snapshot: Snapshot, writer: Writer) -> Progress:
         """Decide again with the logs in hand, and save them before any pod is deleted."""
-        tails = await read_tails(self._client, list(snapshot.current(snapshot.progress.attempt).values()))
-        progress = lifecycle.advance(dataclasses.replace(snapshot, tails=tails))
-        if progress.first_failure is not None and (name := progress.first_failure.logs):
+        attempt = snapshot.progress.attempt
+        tails, unanswered = await read_tails(self._client, list(snapshot.current(attempt).values()))
+        if attempt.troubled_since is not None:
+            self._nodes.doubt(unanswered, attempt.troubled_since)
+        silent = {**self._nodes.silent, **snapshot.silent_nodes}
+        progress = lifecycle.advance(dataclasses.replace(snapshot, tails=tails, silent_nodes=silent))
+        is_new = progress.incidents > snapshot.progress.incidents
+        if is_new and progress.first_failure is not None and (name := progress.first_failure.logs):
             fields = write_tails({str(replica): lines for replica, lines in sorted(tails.items())})
             try:
                 await writer.ensure([Child(CONFIG_MAPS, name, fields)], {})
@@ -173,8 +204,11 @@ class Operator:
         self, kind: Kind[Any], stored: JobObject, snapshot: Snapshot, progress: Progress, writer: Writer
     ) -> None:
         job = dataclasses.replace(snapshot.job, addresses=self._view.addresses(stored.metadata))
+        if progress.fence:
+            job = kind.fenced(job, progress.fence)
         running = [replica for replica, pod in snapshot.current(progress.attempt).items() if pod.is_ready]
-        own = [pod_group(kind, job), *kind.children(job, running, self._site)]
+        group = pod_group(kind, job, keeps_room=keeps_room(progress, snapshot.now))
+        own = [group, *kind.children(job, running, self._site)]
         changes = plan_changes(snapshot, progress, own + addons.children(job, progress, self._site))
 
         def build(replica: Replica) -> Json:

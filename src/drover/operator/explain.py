@@ -12,10 +12,16 @@ from drover.objects.drains import WARNING_CONDITION
 from drover.objects.jobpods import ContainerStatus, JobPod
 from drover.operator.card_faults import worst_blow
 from drover.operator.prerequisites import held_back
+from drover.operator.silence import Silence
 from drover.operator.snapshot import Snapshot, Why
 from drover.operator.troubles import PULL_FAILED, after_colon
 
 _ORDINARY_WAITS = ("", "ContainerCreating", "PodInitializing")
+_SILENCES = {
+    Silence.UNREACHABLE: "Unless it comes back soon, its pods will be replaced.",
+    Silence.OUTAGE: "Nor do most other nodes, so the fault may be the network's, and its pods are left alone.",
+    Silence.LOST: "The pod's template tolerates that, so it is left to Kubernetes.",
+}
 _PASSING = "failed to sync"  # The kubelet has not seen a new ConfigMap or Secret yet, and tries again.
 
 
@@ -23,7 +29,8 @@ def explain(snapshot: Snapshot, progress: Progress) -> Progress:
     attempt = progress.attempt
     pods = list(snapshot.current(attempt).values())
     running = [pod for pod in pods if pod.has_started and not attempt.is_done(pod.replica)]
-    stuck = snapshot.obstacle or next(filter(None, (_stuck(pod, snapshot, progress) for pod in pods)), None)
+    of_pods = (_stuck(pod, snapshot, progress) for pod in pods)
+    stuck = snapshot.obstacle or _silent(snapshot, attempt) or next(filter(None, of_pods), None)
 
     if len(running) + sum(map(len, (*attempt.succeeded.values(), *attempt.given_up.values()))) >= snapshot.job.quorum:
         nodes = _counted(len({pod.spec.node_name for pod in running}), "node")
@@ -52,6 +59,19 @@ def move_warning(pods: Collection[JobPod]) -> str:
     """The scheduler's word that a node of theirs is being drained. Each begins with its time, so the least is first."""
     conditions = (pod.condition(WARNING_CONDITION, "True") for pod in pods if not pod.has_ended)
     return min((condition.message for condition in conditions if condition), default="")
+
+
+def explain_suspense(snapshot: Snapshot, progress: Progress) -> Progress:
+    """For a job that has lost a replica, while it is not yet known whose fault that is."""
+    why = _silent(snapshot, progress.attempt)
+    return replace(progress, reason=why.reason, message=why.message) if why else progress
+
+
+def _silent(snapshot: Snapshot, attempt: Attempt) -> Why | None:
+    for pod in snapshot.silent_pods(attempt):
+        if outlook := _SILENCES.get(snapshot.silent_nodes[pod.spec.node_name]):
+            return Why("NodeUnreachable", f"{pod.replica} is on {pod.spec.node_name}, which does not answer. {outlook}")
+    return None
 
 
 def _stuck(pod: JobPod, snapshot: Snapshot, progress: Progress) -> Why | None:

@@ -5,11 +5,12 @@ from datetime import datetime, timedelta
 from msgspec.structs import replace
 
 from drover.model.job import Replica
-from drover.model.progress import Attempt, Progress, State
+from drover.model.progress import Attempt, Cause, Progress, State
 from drover.objects.jobpods import CODE_CONTAINER
-from drover.operator import rules, success_policy
-from drover.operator.explain import explain
-from drover.operator.recovery import SETTLING, fail, recover
+from drover.operator import rules, stalls, success_policy
+from drover.operator.evidence import proven_at
+from drover.operator.explain import explain, explain_suspense
+from drover.operator.recovery import SETTLING, SILENCE_PATIENCE, fail, recover
 from drover.operator.removal import abandoned_at
 from drover.operator.snapshot import Snapshot
 from drover.operator.troubles import IMAGE_PATIENCE, find_troubles, overdue_at
@@ -19,6 +20,11 @@ _LONGEST_REVISION = 256
 
 
 def advance(snapshot: Snapshot) -> Progress:
+    progress = _advance(snapshot)
+    return progress if progress.state.ended else _note_cut_off(snapshot, progress)
+
+
+def _advance(snapshot: Snapshot) -> Progress:
     job, progress, now = snapshot.job, snapshot.progress, snapshot.now
     if progress.state.ended:
         return progress
@@ -33,11 +39,14 @@ def advance(snapshot: Snapshot) -> Progress:
     progress = replace(progress, attempt=attempt)
 
     troubles = find_troubles(snapshot, attempt) + rules.come_due(snapshot, attempt)
+    troubles = troubles or stalls.come_due(snapshot, attempt)
     troubles = success_policy.still_matter(snapshot, attempt, troubles)
     if troubles:
         progress = recover(snapshot, progress, troubles)
-        if progress.state.ended or progress.attempt.troubled_since is not None:
+        if progress.state.ended:
             return progress
+        if progress.attempt.troubled_since is not None:
+            return explain_suspense(snapshot, progress)
         progress = _follow_size(snapshot, progress)
 
     lost = {trouble.replica for trouble in troubles}
@@ -51,7 +60,7 @@ def advance(snapshot: Snapshot) -> Progress:
     if (deadline := _deadline(snapshot, progress)) is not None and now >= deadline:
         message = f"The job was active for longer than its deadline of {job.policy.deadline_seconds} s."
         return fail(progress, "DeadlineExceeded", message, now)
-    return explain(snapshot, progress)
+    return stalls.note_stall(snapshot, explain(snapshot, progress))
 
 
 def refuse(progress: Progress, message: str, now: datetime) -> Progress:
@@ -77,6 +86,8 @@ def next_moment(snapshot: Snapshot, progress: Progress) -> datetime | None:
             *(overdue_at(pod, snapshot, attempt) for pod in snapshot.pods),
             *(countdown.due for countdown in attempt.countdowns.values()),
             attempt.troubled_since and attempt.troubled_since + SETTLING,
+            attempt.troubled_since and attempt.troubled_since + SILENCE_PATIENCE,
+            proven_at(progress),
             success_policy.verdict_due(snapshot, attempt),
             *(
                 pod.status.start_time + IMAGE_PATIENCE
@@ -114,6 +125,13 @@ def _follow_size(snapshot: Snapshot, progress: Progress) -> Progress:
     if attempt.sizes not in ({}, sizes):
         attempt = Attempt(number=attempt.number + 1)
     return replace(progress, attempt=replace(attempt, sizes=sizes))
+
+
+def _note_cut_off(snapshot: Snapshot, progress: Progress) -> Progress:
+    """Two are kept: the current attempt may be one, and its fence is then the one before."""
+    attempts = {*progress.cut_off, *(pod.attempt for pod in snapshot.pods if snapshot.is_cut_off(pod))}
+    attempts.update(failure.attempt for failure in progress.failures if failure.cause is Cause.NODE_LOST)
+    return replace(progress, cut_off=sorted(attempts)[-2:])
 
 
 def _pin_code(snapshot: Snapshot, progress: Progress) -> Progress:

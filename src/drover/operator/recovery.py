@@ -16,6 +16,7 @@ from drover.operator.snapshot import Snapshot
 from drover.operator.troubles import Trouble, crash_key
 
 SETTLING = timedelta(seconds=3)  # Kubelets look at their containers once a second, so news comes out of order.
+SILENCE_PATIENCE = timedelta(minutes=10)
 STEADY = timedelta(minutes=10)  # A job that ran this long restarts without a pause.
 LINGER = timedelta(seconds=5)  # Old pods may say their last; the kubelet restarts a crash a second time after 10 s.
 LONGEST_PAUSE_SECONDS = 300
@@ -40,7 +41,7 @@ def recover(snapshot: Snapshot, progress: Progress, troubles: list[Trouble]) -> 
     decisive = next((answer for answer in answers if answer.action.ends_attempt), None)
     if decisive is not None and recovery.more_may_come(troubles, decisive.trouble):
         since = progress.attempt.troubled_since or snapshot.now
-        if snapshot.now < since + SETTLING:
+        if snapshot.now < since + (SILENCE_PATIENCE if _may_have_lost_a_peer(snapshot, troubles) else SETTLING):
             return replace(progress, attempt=replace(progress.attempt, troubled_since=since))
 
     first = decisive or answers[0]
@@ -49,6 +50,12 @@ def recover(snapshot: Snapshot, progress: Progress, troubles: list[Trouble]) -> 
     for answer in [decisive] if decisive else answers:
         recovery.act(answer)
     return recovery.progress
+
+
+def _may_have_lost_a_peer(snapshot: Snapshot, troubles: list[Trouble]) -> bool:
+    """Ranks crash within seconds of a peer's death, long before anyone can say that its node is dead."""
+    troubled = {trouble.replica for trouble in troubles}
+    return any(pod.replica not in troubled for pod in snapshot.silent_pods(snapshot.progress.attempt))
 
 
 def fail(progress: Progress, reason: str, message: str, now: datetime) -> Progress:

@@ -12,8 +12,15 @@ _KUBELET_PATIENCE = timedelta(seconds=15)
 
 
 def abandoned_at(pod: JobPod, snapshot: Snapshot, progress: Progress) -> datetime | None:
+    if snapshot.is_cut_off(pod) and (pod.is_leaving or _has_to_go(pod, progress)):
+        return snapshot.now
     moments = (_with_its_node(pod), _after_a_fault(pod, snapshot, progress))
     return min(filter(None, moments), default=None)
+
+
+def _has_to_go(pod: JobPod, progress: Progress) -> bool:
+    attempt = progress.attempt
+    return pod.attempt != attempt.number or attempt.replacing.get(str(pod.replica)) == pod.metadata.uid
 
 
 def _with_its_node(pod: JobPod) -> datetime | None:
@@ -24,9 +31,8 @@ def _with_its_node(pod: JobPod) -> datetime | None:
 
 
 def _after_a_fault(pod: JobPod, snapshot: Snapshot, progress: Progress) -> datetime | None:
-    failure, attempt, policy = progress.first_failure, progress.attempt, snapshot.job.faults
-    has_to_go = pod.attempt != attempt.number or attempt.replacing.get(str(pod.replica)) == pod.metadata.uid
-    if failure is None or failure.attempt != pod.attempt or not has_to_go:
+    failure, policy = progress.first_failure, snapshot.job.faults
+    if failure is None or failure.attempt != pod.attempt or not _has_to_go(pod, progress):
         return None
     moves = {
         Cause.CARD_FAULT: policy.on_fault,

@@ -10,11 +10,24 @@ from drover.model.job import Job, Replica
 from drover.model.progress import Attempt, Progress
 from drover.objects.jobpods import JobPod
 from drover.objects.loglines import Stamped
+from drover.objects.nodehealth import UNREACHABLE_TAINT
+from drover.operator.silence import Silence
 
 
 class Why(NamedTuple):
     reason: str
     message: str
+
+
+class Pulse(NamedTuple):
+    """What looking for a job's progress has shown."""
+
+    last_beat: datetime | None = None
+    last_pod: str = ""  # The UID of the pod that gave it.
+    complete_at: datetime | None = None  # When the last look began, if every kubelet that it asked answered.
+
+
+_NO_PULSE = Pulse()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +41,21 @@ class Snapshot:
     pod_warnings: Mapping[str, Why] = field(default_factory=dict)  # By pod UID: what only an event tells.
     card_faults: Mapping[str, Sequence[Fault]] = field(default_factory=dict)  # By node. Some have lately ended.
     tails: Mapping[Replica, Sequence[Stamped]] = field(default_factory=dict)  # Read only when a replica is lost.
+    silent_nodes: Mapping[str, Silence] = field(default_factory=dict)
+    pulse: Pulse = _NO_PULSE
+
+    def is_cut_off(self, pod: JobPod) -> bool:
+        """Its node is lost, and its template does not ask to wait for that as long as it tolerates."""
+        if self.silent_nodes.get(pod.spec.node_name) is not Silence.LOST or pod.has_ended:
+            return False
+        role = self.job.roles.get(pod.replica.role)
+        tolerations = (role and role.template["spec"].get("tolerations")) or ()
+        return not any(each.get("key") == UNREACHABLE_TAINT for each in tolerations)
+
+    def silent_pods(self, attempt: Attempt) -> list[JobPod]:
+        """Those whose status may be out of date."""
+        pods = self.current(attempt).values() if self.silent_nodes else ()
+        return [pod for pod in pods if pod.spec.node_name in self.silent_nodes and not pod.has_ended]
 
     def current(self, attempt: Attempt) -> dict[Replica, JobPod]:
         """The pods that stand for the job's replicas in this attempt. Any other has to go."""

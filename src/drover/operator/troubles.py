@@ -115,6 +115,7 @@ def _order(trouble: Trouble, snapshot: Snapshot) -> tuple[bool, bool, datetime]:
 def _diagnose(pod: JobPod, snapshot: Snapshot, attempt: Attempt) -> Trouble | None:
     return (
         _taken_away(pod)
+        or _cut_off(pod, snapshot)
         or _ended_by_kubelet(pod)
         or _fault_or_crash(pod, snapshot, attempt)
         or _unplaced(pod, snapshot, attempt)
@@ -132,6 +133,12 @@ def _taken_away(pod: JobPod) -> Trouble | None:
     if pod.is_leaving:
         return Trouble(pod.replica, pod, Cause.DELETED, "was deleted", disruption.message if disruption else "")
     return None
+
+
+def _cut_off(pod: JobPod, snapshot: Snapshot) -> Trouble | None:
+    if not snapshot.is_cut_off(pod):
+        return None
+    return Trouble(pod.replica, pod, Cause.NODE_LOST, "lost its node", "it stopped answering")
 
 
 def _ended_by_kubelet(pod: JobPod) -> Trouble | None:

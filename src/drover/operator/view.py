@@ -81,6 +81,7 @@ class View:
         self._touch = touch
         self.kin = Kin(touch)
         self._pods_of: dict[tuple[str, str], dict[str, JobPod]] = {}
+        self._pods_on: dict[str, dict[str, JobPod]] = {}  # By node, then by UID.
         self._children_of: dict[tuple[str, str], dict[tuple[Resource, str], Meta]] = {}
         self.pod_warnings: dict[str, Why] = {}
         self.card_faults: dict[str, list[Fault]] = {}
@@ -158,6 +159,10 @@ class View:
                     return Why("CreateRefused", told.message)  # Never Invalid: the job may run without it.
         return None
 
+    def touch_jobs_on(self, node: str) -> None:
+        for pod in self._pods_on.get(node, {}).values():
+            self._touch_owner(pod.metadata)
+
     def _on_job(self, kind: Kind[Any], old: JobObject | None, new: JobObject | None) -> None:
         if job := new or old:
             self.kin.note(key := JobKey(kind, *job.metadata.key), new)
@@ -166,7 +171,11 @@ class View:
     def _on_pod(self, old: JobPod | None, new: JobPod | None) -> None:
         if old is not None:
             self._file(self._pods_of, old.metadata, old.metadata.name, None)
+            del self._pods_on[old.spec.node_name][old.metadata.uid]
+            if not self._pods_on[old.spec.node_name]:
+                del self._pods_on[old.spec.node_name]
         if new is not None:
+            self._pods_on.setdefault(new.spec.node_name, {})[new.metadata.uid] = new
             self._file(self._pods_of, new.metadata, new.metadata.name, new)
 
     def _on_child(self, resource: Resource, old: Named | None, new: Named | None) -> None:
@@ -188,9 +197,7 @@ class View:
         if before == after or (node := new or old) is None:
             return
         self.card_faults[node.metadata.name] = after
-        for pod in self._pods.values():
-            if pod.spec.node_name == node.metadata.name:
-                self._touch_owner(pod.metadata)
+        self.touch_jobs_on(node.metadata.name)
 
     def _file(self, index: dict[tuple[str, str], dict[Any, T]], meta: Meta, key: object, value: T | None) -> None:
         """By namespace as well as UID, so that nobody can slip an object into another tenant's job."""

@@ -50,6 +50,7 @@ class Scheduler:
         defragment: bool = False,
     ) -> None:
         self._cluster = cluster = Cluster(defragment=defragment)
+        cluster.berths.seconds = patience.mending
         cluster.nodes.network.set_labels(network_labels)
         self._events = events = Recorder(client, COMPONENT, self._budget)
         self._feed = feed = Feed(client, cluster, frozenset(names), self._notify)

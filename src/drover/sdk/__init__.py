@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from drover.model.outlook import Verdict
     from drover.model.progress import Failure, State
+    from drover.model.quarantine import Quarantine, Strike
     from drover.objects.sweeps import Member
     from drover.sdk.blocking import Client
     from drover.sdk.building.checks import InvalidSpec
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "drover.model.outlook": ("Verdict",),
     "drover.model.progress": ("Failure", "State"),
+    "drover.model.quarantine": ("Quarantine", "Strike"),
     "drover.objects.sweeps": ("Member",),
     ".blocking": ("Client",),
     ".building.checks": ("InvalidSpec",),
@@ -93,12 +95,14 @@ __all__ = [
     "NodeInfo",
     "Outcome",
     "Place",
+    "Quarantine",
     "QueueInfo",
     "Removal",
     "ReplicaInfo",
     "RoleSpec",
     "State",
     "Streams",
+    "Strike",
     "UsageInfo",
     "Verdict",
     "fold_sweeps",

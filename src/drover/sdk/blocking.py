@@ -119,6 +119,7 @@ class Client:
     faults = _waited(AsyncClient.faults)
     cordon_card = _waited(AsyncClient.cordon_card)
     uncordon_card = _waited(AsyncClient.uncordon_card)
+    release = _waited(AsyncClient.release)
     drain = _waited(AsyncClient.drain)
     undrain = _waited(AsyncClient.undrain)
     drains = _waited(AsyncClient.drains)

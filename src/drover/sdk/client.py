@@ -26,7 +26,7 @@ from drover.sdk.usage_client import UsageMethods
 from drover.sdk.watching import JobWatch
 
 if TYPE_CHECKING:
-    from drover.sdk import copying, deadlines, following, names, preview, steering  # noqa: F401 - so that a checker finds them
+    from drover.sdk import copying, deadlines, following, names, preview, quarantine, steering  # noqa: F401 - so that a checker finds them
 
 _LOOPBACK = "127.0.0.1"
 
@@ -329,6 +329,10 @@ class AsyncClient(QueueMethods, UsageMethods):
         """Until their time has come and they are empty. Conflict if a drain is called off meanwhile."""
         patience = None if timeout is None else _seconds("timeout", timeout)
         return await sdk.drains.wait_drained(self._kube, nodes, patience)
+
+    async def release(self, *nodes: str) -> builtins.list[str]:
+        """End the quarantine of these nodes, which `nodes` shows. Returns those that were in one."""
+        return await sdk.quarantine.release(self._kube, nodes)
 
     async def _find(self, job: JobName) -> Found:
         if not isinstance(job, JobInfo):

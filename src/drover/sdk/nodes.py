@@ -12,11 +12,14 @@ from drover.errors import Forbidden
 from drover.kube.client import Client, Selection
 from drover.kube.errors import NotServed
 from drover.model.cards import WHOLE, Card, Demand, Load, pod_use, total_use
+from drover.model.quarantine import Quarantine
 from drover.objects.assignment import read_assignment
 from drover.objects.drains import DrainOrder, read_order
 from drover.objects.jobpods import JOB_UID_LABEL, ROLE_LABEL, Condition, JobPod
 from drover.objects.meta import Named, Wire
 from drover.objects.nodecards import Activity, Inventory, NodeCards
+from drover.objects.nodehealth import StoredTaint
+from drover.objects.quarantine import is_quarantined, read_quarantine
 from drover.objects.resources import NODE_CARDS, NODES, PODS, Resource
 from drover.sdk.jobs import not_installed
 from drover.sdk.room import Room, room_on
@@ -63,10 +66,13 @@ class NodeInfo(Wire, kw_only=True):
     room: list[Room] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # What its agent leaves to others or cannot serve, and why.
     drain: DrainOrder | None = None
+    quarantined: bool = False
+    quarantine: Quarantine | None = None  # The evidence, while it is.
 
 
 class _NodeSpec(Wire):
     unschedulable: bool = False
+    taints: list[StoredTaint] = field(default_factory=list)
 
 
 class _Address(Wire):
@@ -181,7 +187,8 @@ def describe_node(
     )
     state = _state(node) if node else None
     drain = read_order(node.metadata.annotations) if node else None
-    usable = state in ("Ready", None) and not (drain and drain.by <= datetime.now(UTC))
+    quarantined = node is not None and is_quarantined(node.spec.taints)
+    usable = state in ("Ready", None) and not quarantined and not (drain and drain.by <= datetime.now(UTC))
     room = room_on(inventory.cards, use, inventory.topologies, usable=usable)
     labels, addresses = (node.metadata.labels, node.status.addresses) if node else ({}, [])
     return NodeInfo(
@@ -194,6 +201,8 @@ def describe_node(
         room=room,
         notes=list(inventory.notes),
         drain=drain,
+        quarantined=quarantined,
+        quarantine=read_quarantine(node.metadata) if node and quarantined else None,
     )
 
 

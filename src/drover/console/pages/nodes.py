@@ -6,7 +6,7 @@ from nicegui import ui
 
 from drover.console.fields import Field, dialog, search_in_address, use_forms
 from drover.console.frame import confirm, page
-from drover.console.node_views import card_list, drain_list, fault_list, node_list
+from drover.console.node_views import card_list, drain_list, fault_list, node_list, quarantine_list
 from drover.console.region import Region
 from drover.console.visit import Visit
 from drover.console.watches import Node, Nodes, follow_nodes
@@ -38,6 +38,7 @@ class _Nodes:
             self._filter("Show", "show", _SHOW)
             self._filter("Faults", "faults", _FAULTS)
         self._region = Region().on_action("cordon", self._cordon).on_action("uncordon", self._uncordon)
+        self._region.on_action("release", self._release)
 
     def take(self, nodes: Nodes | None) -> None:
         self._nodes = [nodes.by_name[name] for name in sorted(nodes.by_name)] if nodes else []
@@ -58,6 +59,7 @@ class _Nodes:
         self._region.show(
             [
                 chosen is not None and card_list(chosen, is_admin=self._is_admin),
+                quarantine_list([node.info for node in found], is_admin=self._is_admin),
                 drain_list([node.info for node in found]),
                 bool(found) and fault_list(found, ended=query.get("faults") == "all"),
                 node_list([node.info for node in found], query, are_any=bool(self._nodes)),
@@ -84,8 +86,14 @@ class _Nodes:
             with self._visit.attempt(f"Card {card} of {node} is uncordoned."):
                 await self._visit.client.uncordon_card(node, card)
 
+    async def _release(self, node: str) -> None:
+        if await confirm(f"Put {node} back in service?", "The failures so far no longer count against it.", "Release"):
+            with self._visit.attempt(f"{node} is released."):
+                await self._visit.client.release(node)
+
 
 def _passes(node: NodeInfo, search: str, show: str) -> bool:
-    is_troubled = node.state not in ("Ready", None) or any(card.health != "Healthy" for card in node.cards)
+    is_out = node.state not in ("Ready", None) or node.quarantined
+    is_troubled = is_out or any(card.health != "Healthy" for card in node.cards)
     is_named = any(search.lower() in name for name in (node.name, *(card.model for card in node.cards)))
     return is_named and {"troubled": is_troubled, "free": node.free > 0}.get(show, True)

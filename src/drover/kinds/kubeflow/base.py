@@ -1,13 +1,15 @@
 """A kubeflow.org/v1 kind: a map of replica types, and a pod and a headless Service for each replica."""
 
+import copy
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import ClassVar, TypeVar
 
 import msgspec
 
-from drover.kinds import names, podspec
+from drover.kinds import fences, names, podspec
 from drover.kinds.kind import WHY_COLUMNS, Child, Kind, Site, Tally
 from drover.kinds.kubeflow import status
 from drover.kinds.kubeflow.spec import (
@@ -106,6 +108,11 @@ class KubeflowKind(Kind[Spec]):
         number: int = next(port for port in self._ports(role) if port.get("name") == self.port_name)["containerPort"]
         return number
 
+    def fenced(self, job: Job[Spec], fence: int) -> Job[Spec]:
+        job = super().fenced(job, fence)
+        moved = {name: self._on_port(role, fences.port(job, self.port(role))) for name, role in job.roles.items()}
+        return replace(job, roles=moved)
+
     def shape_pod(self, job: Job[Spec], replica: Replica, pod: Json, site: Site) -> None:
         role = job.roles[replica.role]
         podspec.add_labels(pod, self._replica_labels(job, replica))
@@ -182,6 +189,14 @@ class KubeflowKind(Kind[Spec]):
         if any(port.get("name") == self.port_name for port in ports):
             return ports
         return [*ports, {"name": self.port_name, "containerPort": self.default_port}]
+
+    def _on_port(self, role: Role, number: int) -> Role:
+        template = copy.deepcopy(role.template)
+        podspec.container_named(template, role.container)["ports"] = [
+            port | {"containerPort": number} if port.get("name") == self.port_name else port
+            for port in self._ports(role)
+        ]
+        return replace(role, template=template)
 
     def _role_labels(self, job_name: str, role: str) -> dict[str, str]:
         return {

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from drover.kinds import names, podspec
+from drover.kinds import fences, names, podspec
 from drover.kinds.kind import Child, Generated, Site
 from drover.kinds.mpi import hosts
 from drover.kinds.mpi.launcher import NO_GPUS, waiting_container
@@ -45,7 +45,7 @@ def shape_pod(job: Job[Setup], replica: Replica, pod: Json, site: Site) -> None:
 def children(job: Job[Setup], running: Sequence[Replica], selector: Mapping[str, str]) -> Iterator[Child]:
     listed, found = ([_address(job, each) for each in hosts.hosts(job, among)] for among in (None, running))
     yield hosts.config_map(job, listed, found, {})
-    yield Child(SECRETS, _secret_name(job), {"type": "kubernetes.io/ssh-auth"}, generated=_KEYS)
+    yield Child(SECRETS, fences.ssh_secret(job), {"type": "kubernetes.io/ssh-auth"}, generated=_KEYS)
 
     # The launcher is not Ready while it waits, so its name appears only with this switch. That is its signal to
     # start, and Hydra's proxies can then call it back by name at once.
@@ -59,7 +59,8 @@ def _mount_keys(job: Job[Setup], pod: Json, container: Json) -> None:
     items = [{"key": key, "path": path} for path, key in _KEY_FILES.items()]
     # The files belong to root. Any other user must be able to read them, and ssh minds only a key of one's own.
     mode = {"defaultMode": 0o600} if job.spec.ssh_folder == ROOTS_FOLDER else {}
-    podspec.add_volume(pod, {"name": _KEY_VOLUME, "secret": {"secretName": _secret_name(job), "items": items, **mode}})
+    secret = {"secretName": fences.ssh_secret(job), "items": items, **mode}
+    podspec.add_volume(pod, {"name": _KEY_VOLUME, "secret": secret})
     podspec.add_mount([container], _KEY_VOLUME, job.spec.ssh_folder)
 
 
@@ -117,7 +118,3 @@ def _domain(job: Job[Setup]) -> str:
 
 def _address(job: Job[Setup], replica: Replica) -> str:
     return f"{hosts.host_name(job.name, replica)}.{_domain(job)}"
-
-
-def _secret_name(job: Job[Setup]) -> str:
-    return names.object_name(job.name, "ssh")

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 
-from drover.kinds import names, podspec
+from drover.kinds import fences, names, podspec
 from drover.kinds.kind import Child, Generated, Site
 from drover.kinds.volcano.plugin import Plugin, address, host, job_labels
 from drover.model.job import Job, Replica, Role
@@ -75,7 +75,7 @@ class Ssh(Plugin):
         folder = self.flags["ssh-key-file-path"]
         # A Secret's own folder is writable by all, which sshd refuses, so a folder inside it is mounted.
         secret = {
-            "secretName": names.object_name(job.name, "ssh"),
+            "secretName": fences.ssh_secret(job),
             "items": [{"key": file, "path": f".ssh/{file}"} for file in self._FILES],
             "defaultMode": 0o600 if folder == self.defaults["ssh-key-file-path"] else 0o644,
         }
@@ -93,7 +93,7 @@ class Ssh(Plugin):
         if self.flags["ssh-private-key"]:
             given = {Generated.SSH_PRIVATE_KEY: "ssh-private-key", Generated.SSH_PUBLIC_KEY: "ssh-public-key"}
             files, keys = files | {file: self.flags[given[form]] for file, form in keys.items()}, {}
-        yield Child(SECRETS, names.object_name(job.name, "ssh"), {"stringData": files}, generated=keys)
+        yield Child(SECRETS, fences.ssh_secret(job), {"stringData": files}, generated=keys)
 
 
 def _variable(task: str) -> str:

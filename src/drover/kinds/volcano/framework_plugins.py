@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import msgspec
 
-from drover.kinds import podspec
+from drover.kinds import fences, podspec
 from drover.kinds.containers import hold_until_reachable
 from drover.kinds.kind import Site
 from drover.kinds.volcano.plugin import Plugin, address
@@ -35,11 +35,11 @@ class _Framework(Plugin):
         role = job.roles.get(self.flags[flag])
         return role.members() if role else ()
 
-    def open_port(self, pod: Json) -> None:
+    def open_port(self, pod: Json, number: int) -> None:
         ports = (port for container in pod["spec"]["containers"] for port in container.get("ports", ()))
-        if all(port["containerPort"] != self.port() and port.get("name") != self.port_name for port in ports):
+        if all(port["containerPort"] != number and port.get("name") != self.port_name for port in ports):
             first = pod["spec"]["containers"][0]
-            first.setdefault("ports", []).append({"name": self.port_name, "containerPort": self.port()})
+            first.setdefault("ports", []).append({"name": self.port_name, "containerPort": number})
 
 
 class PyTorch(_Framework):
@@ -58,10 +58,11 @@ class PyTorch(_Framework):
     def shape_pod(self, job: Job[object], replica: Replica, pod: Json, site: Site) -> None:
         masters = self.members(job, "master")
         ranks = list(dict.fromkeys((*masters, *self.members(job, "worker"))))
-        env = {"MASTER_ADDR": address(job, masters[0]), "MASTER_PORT": str(self.port()), "WORLD_SIZE": str(len(ranks))}
+        port = fences.port(job, self.port())
+        env = {"MASTER_ADDR": address(job, masters[0]), "MASTER_PORT": str(port), "WORLD_SIZE": str(len(ranks))}
         if replica in ranks:
             env["RANK"] = str(ranks.index(replica))
-        self.open_port(pod)
+        self.open_port(pod, port)
         podspec.add_env(pod["spec"]["containers"], env)
         if replica in ranks[1:] and job.roles[masters[0].role].after is None:
             hold_until_reachable(pod, "wait-for-master", [env["MASTER_ADDR"]], site)
@@ -84,13 +85,14 @@ class TensorFlow(_Framework):
         own = next((each for each in self._TYPES if self.flags[each] == replica.role), None)
         if job.size == 1 or own is None:
             return
+        port = fences.port(job, self.port())
         cluster = {
-            each: [f"{address(job, member)}:{self.port()}" for member in members]
+            each: [f"{address(job, member)}:{port}" for member in members]
             for each in self._TYPES
             if (members := self.members(job, each))
         }
         config = {"cluster": cluster, "task": {"type": own, "index": replica.number}}
-        self.open_port(pod)
+        self.open_port(pod, port)
         podspec.add_env(pod["spec"]["containers"], {"TF_CONFIG": msgspec.json.encode(config).decode()})
 
 
@@ -107,7 +109,7 @@ class Mpi(_Framework):
         return replace(_bound(role), serves=True) if role.name == self.flags["worker"] else role
 
     def shape_pod(self, job: Job[object], replica: Replica, pod: Json, site: Site) -> None:
-        self.open_port(pod)
+        self.open_port(pod, self.port())
         if replica.role != self.flags["master"]:
             return
         workers = [address(job, each) for each in self.members(job, "worker")]

@@ -2,7 +2,7 @@
 
 from pathlib import PurePosixPath
 
-from drover.kinds.addons import data, pull_secrets, rdma, shared_memory, tensorboard
+from drover.kinds.addons import data, pull_secrets, rdma, shared_memory, stalls, tensorboard
 from drover.kinds.addons.code import DEFAULT_WORKING_DIR
 from drover.objects import terms
 from drover.objects.chains import AFTER_ANNOTATION
@@ -25,6 +25,9 @@ ANNOTATION_OF = {
     "overcommit": terms.PREEMPTABLE,
     "delay_tolerance": terms.DELAY_TOLERANCE,
     "time_limit": terms.TIME_LIMIT,
+    "stall_timeout": stalls.TIMEOUT,
+    "heartbeat_file": stalls.HEARTBEAT_FILE,
+    "on_stall": stalls.ON_STALL,
     "after": AFTER_ANNOTATION,
 }
 _KINDS_OF_DATA = ("dataset", "claim", "temp", "host", "nfs")
@@ -32,13 +35,13 @@ _KINDS_OF_DATA = ("dataset", "claim", "temp", "host", "nfs")
 
 def write_attachments(draft: Draft, spec: JobSpec) -> None:
     annotations, said = draft.annotations, spec.said()
-    for field in ("code_ref", "code_secret", "shared_memory", "tensorboard"):
+    for field in ("code_ref", "code_secret", "shared_memory", "tensorboard", "heartbeat_file", "on_stall"):
         if field in said:
             annotations[ANNOTATION_OF[field]] = said[field]
     for field in ("rdma", "overcommit"):
         if field in said:
             annotations[ANNOTATION_OF[field]] = str(said[field]).lower()
-    for field in ("delay_tolerance", "time_limit"):
+    for field in ("delay_tolerance", "time_limit", "stall_timeout"):
         if field in said:
             annotations[ANNOTATION_OF[field]] = write_duration(seconds(field, said[field]))
     for field in ("pull_secrets", "after"):
@@ -52,6 +55,8 @@ def write_attachments(draft: Draft, spec: JobSpec) -> None:
         draft.body["metadata"].setdefault("labels", {}).update(spec.labels)
 
     draft.set_line(spec.queue, spec.priority)
+    if spec.retries == 0 and annotations.get(stalls.ON_STALL, "").strip().lower() == stalls.OnStall.RESTART:
+        raise InvalidSpec(("retries",), "must be at least 1, since each restart after a stall spends one")
     if spec.retries is not None:
         draft.set_retries(spec.retries)
     if spec.ttl is not None:

@@ -108,6 +108,9 @@ class JobSpec(_Replica):
     overcommit: bool | None = None
     delay_tolerance: Duration | None = None
     time_limit: Duration | None = None
+    stall_timeout: Duration | None = None  # It is Stalled once it has shown no progress for so long.
+    heartbeat_file: str | None = None  # Progress is a change of this file, and not a line in a log.
+    on_stall: str | None = None  # `report`, unless it is `restart` or `fail`.
     retries: int | None = None
     ttl: Duration | None = None  # It is deleted so long after it has ended.
 
