@@ -22,7 +22,7 @@ def overview(daily: CardHours) -> h.Node:
     left_out = (
         bool(daily.unreadable)
         and h.div(".notice.warn")[
-            f"{len(daily.unreadable):,} of the stored days are left out: a newer Drover wrote them, or they are damaged."
+            f"{len(daily.unreadable):,} stored days are left out: a newer Drover wrote them, or they are damaged."
         ]
     )
     if not daily.rows:
