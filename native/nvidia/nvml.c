@@ -12,6 +12,7 @@
 #define MIB (1ull << 20)
 #define NVIDIA_PCI_VENDOR 0x10de
 #define IDLE_CELSIUS 32
+#define VBIOS "90.00.00.00.01"
 
 /* Written only by the first of nested initialisations, so queries read it without the lock. */
 static struct kernel kernel;
@@ -173,6 +174,12 @@ nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t device, char *name, unsigned length)
 {
     REQUIRE_CARD(device, name);
     return give_text(device->name, name, length);
+}
+
+nvmlReturn_t nvmlDeviceGetVbiosVersion(nvmlDevice_t device, char *version, unsigned length)
+{
+    REQUIRE_CARD(device, version);
+    return give_text(VBIOS, version, length);
 }
 
 nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char *uuid, unsigned length)

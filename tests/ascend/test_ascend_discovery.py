@@ -85,6 +85,13 @@ def test_card_logic_and_physical_ids_are_kept_apart(server):
     assert (row.card, row.chip, row.other_id, row.hbm_mib) == (8, 1, 0, 0)
 
 
+def test_the_firmware_is_told_if_its_package_is_installed(server):
+    machine, wanted = server("ascend910b:1"), {"ascendFirmwareWanted": "[7.0.0,7.7.99]"}
+    assert machine.scan().details == {"ascendFirmware": "7.5.0.1.129", **wanted}
+    machine.path("/usr/local/Ascend/firmware/version.info").unlink()
+    assert machine.scan().details == wanted
+
+
 def test_an_old_driver_is_served_without_the_calls_that_it_lacks(server):
     machine = server("ascend910:2")
     assert b"dcmi_get_device_die_v2" not in machine.path("/usr/local/dcmi/libdcmi.so").read_bytes()

@@ -14,6 +14,11 @@ from drover.model.faults import Fault
 from drover.model.topology import Topology
 from drover.objects.meta import Meta, Wire
 
+# Keys of `details`: a card's own, and then a node's.
+FIRMWARE = "firmware"
+ASCEND_FIRMWARE = "ascendFirmware"
+ASCEND_FIRMWARE_WANTED = "ascendFirmwareWanted"  # By the driver, as ranges: `[6.4.0,6.4.99],[7.0.0,7.7.99]`.
+
 MEASURED_EVERY = timedelta(minutes=2)
 _LATENESS = timedelta(minutes=1)
 

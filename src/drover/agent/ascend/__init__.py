@@ -80,6 +80,7 @@ class Ascend(Vendor):
             labels=marks.node_labels(chips, driver.version, driver.architecture),
             annotations=marks.node_annotations(list(self._units.values())),
             topologies=topologies(self._units.values(), node.labels.get(marks.SERVER_TYPE, "")),
+            details=driver.firmware(),
             notes=tuple(troubles),
         )
 

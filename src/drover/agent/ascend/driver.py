@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from drover.agent.vendor import Host
+from drover.objects.nodecards import ASCEND_FIRMWARE, ASCEND_FIRMWARE_WANTED
 
 _INSTALL_INFO = "/etc/ascend_install.info"
 _PORTS = "/etc/hccn.conf"
@@ -47,6 +48,14 @@ class Driver:
     def architecture(self) -> str:
         """That of the package which was installed."""
         return _settings(self.host, self.folder / "scene.info").get("arch") or platform.machine()
+
+    def firmware(self) -> dict[str, str]:
+        """The package that was installed, which the chips run from their next reset, and those that the driver fits."""
+        facts = {
+            ASCEND_FIRMWARE: _settings(self.host, self.folder.parent / "firmware/version.info").get("version"),
+            ASCEND_FIRMWARE_WANTED: _settings(self.host, self.folder / "version.info").get("compatible_version_fw"),
+        }
+        return {key: value[:200] for key, value in facts.items() if value}
 
     def addresses(self) -> dict[int, str]:
         """Of the chips' network ports, by physical ID, as they are set at boot."""

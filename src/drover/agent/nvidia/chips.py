@@ -13,6 +13,7 @@ from drover.agent.nvidia.nvml import Handle
 from drover.agent.settings import Sharing
 from drover.logs import Logger
 from drover.model.cards import Card
+from drover.objects.nodecards import FIRMWARE
 from drover.objects.spellings import NVIDIA_GPU
 
 VENDOR = "nvidia"
@@ -57,6 +58,7 @@ def _read_chip(index: int, sharing: Sharing) -> Chip:
     product = pynvml.nvmlDeviceGetName(handle)
     memory_mib = pynvml.nvmlDeviceGetMemoryInfo(handle).total >> 20
     itemised = nvml.if_answered(pynvml.nvmlDeviceGetMemoryInfo, handle, pynvml.nvmlMemory_v2)
+    vbios = nvml.if_answered(pynvml.nvmlDeviceGetVbiosVersion, handle)
     whole = Card(
         id=pynvml.nvmlDeviceGetUUID(handle),
         index=index,
@@ -67,6 +69,7 @@ def _read_chip(index: int, sharing: Sharing) -> Chip:
         memory_mib=memory_mib,
         bus_id=nvml.bus_id(pynvml.nvmlDeviceGetPciInfo(handle)),
         numa_node=nvml.if_supported(pynvml.nvmlDeviceGetNumaNodeId, handle),
+        details={FIRMWARE: vbios} if vbios else {},
     )
     mig = nvml.if_supported(pynvml.nvmlDeviceGetMigMode, handle)
     if mig and mig[0]:

@@ -136,7 +136,10 @@ def _lay_out_driver(built: Path, model: Model, root: Path) -> None:
         ("ipmitool", root / "usr/local/bin/ipmitool"),
     ):
         shutil.copyfile(built / source, target)
-    (driver / "version.info").write_text(f"Version={model.driver}\npackage_version={model.driver}\n")
+    versions = f"Version={model.driver}\ncompatible_version_fw=[7.0.0,7.7.99]\npackage_version={model.driver}\n"
+    (driver / "version.info").write_text(versions)
+    (driver.parent / "firmware").mkdir(exist_ok=True)
+    (driver.parent / "firmware/version.info").write_text("Version=7.5.0.1.129\n")
     (driver / "scene.info").write_text("os=linux\narch=aarch64\n")
     (root / "etc/ascend_install.info").write_text("UserName=HwHiAiUser\nDriver_Install_Path_Param=/usr/local/Ascend\n")
 
