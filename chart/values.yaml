@@ -77,6 +77,13 @@ operator:
   nodeSelector: {}
   tolerations: []
 
+# Jobs may notify the named receivers in the Secret drover-receivers, which you make. See docs/notifications.md.
+notifications:
+  # They may also name these addresses, and any below them, such as https://hooks.example.com/team or https://*.example.com.
+  allow: []
+  # Named receivers that only some namespaces may notify, such as {vision-slack: [vision]}.
+  namespaces: {}
+
 scheduler:
   enabled: true
   replicas: 1

@@ -52,7 +52,7 @@ rules:
     resources: [nodecards]
     verbs: [list, watch]
   - apiGroups: [""]
-    resources: [namespaces] # For the queue that each names.
+    resources: [namespaces] # For the queue and the receivers that each names.
     verbs: [list, watch]
   - apiGroups: [""]
     resources: [nodes]
@@ -84,6 +84,17 @@ rules:
 {{- end }}
 {{- if .Values.webhook.enabled }}
 {{- $args = append $args (printf "--webhook-port=%d" (int .Values.webhook.port)) }}
+{{- end }}
+{{- with .Values.notifications }}
+{{- range .allow }}
+{{- if not (regexMatch "^https?://([*][.])?[^*/?#@ ]+(/[^?#%; ]*)?$" (toString .)) }}
+{{- fail (printf "notifications.allow has %q. Write it like https://hooks.example.com/team or https://*.example.com, with no user or query." (toString .)) }}
+{{- end }}
+{{- $args = append $args (printf "--notify-allow=%s" .) }}
+{{- end }}
+{{- range $receiver, $namespaces := .namespaces }}
+{{- $args = append $args (printf "--receiver-for=%s=%s" $receiver (join "," $namespaces)) }}
+{{- end }}
 {{- end }}
 {{ include "drover.elected" (set $component "args" $args) }}
 {{- end }}

@@ -98,7 +98,8 @@ def test_a_token_acts_as_its_own_user_and_reaches_no_page(api, shared_console):
     assert "token-of" not in page.words + str(entered.headers)
     assert "frame-ancestors 'none'" in page.headers["Content-Security-Policy"]
     assert "token-of-owner" not in api.tokens
-    assert ask(f"{shared_console.url}/absent", cookie=cookie_of(entered)).words == "The console has no such page.\n"
+    absent = ask(f"{shared_console.url}/absent", cookie=cookie_of(entered))
+    assert (absent.status, "<h1>No such page</h1>" in absent.words, 'href="/jobs"' in absent.words) == (404, True, True)
 
 
 @pytest.mark.parametrize("token", ["", "  ", "wrong-secret", "tökén"])

@@ -42,6 +42,8 @@ async def command(client: AsyncClient, words: tuple[str, ...], with_events: bool
     for line in place_lines(outlook) if outlook else ():
         click.echo(line)
     click.echo(_history(job))
+    for trouble in job.not_notified:
+        click.echo(click.style(plain(trouble), fg="yellow"))
     if job.tensorboard:
         where = "" if job.namespace == client.default_namespace else f" -n {job.namespace}"
         click.echo(f"TensorBoard: drover tensorboard{where} {job.name}")

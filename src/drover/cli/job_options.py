@@ -127,6 +127,13 @@ job_options = _together(
     click.option("--heartbeat-file", metavar="PATH", help="Watch this file for progress, and not the logs."),
     click.option("--on-stall", metavar="report|restart|fail", help="A restart spends a retry. By default, report."),
     click.option("--ttl", metavar="DURATION", help="Delete it so long after it has ended."),
+    _many("--notify", metavar="RECEIVER", help="A named receiver, or a webhook's address."),
+    _many(
+        "--notify-on",
+        read=_listed,
+        metavar="EVENT,...",
+        help="Of start, end, failure, stall, preemption, drain, restart.",
+    ),
     _many("--after", metavar="JOB[:failed|:ended]", shell_complete=complete_jobs, help="Wait for it to succeed."),
     click.option("--array", metavar="N|RANGES|FILE", help="A sweep: a job for each index, or row of parameters."),
     click.option("--at-once", type=int, metavar="N", help="The most jobs of the sweep that run together."),

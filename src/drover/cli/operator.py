@@ -9,6 +9,7 @@ from drover.kinds.kind import Site
 from drover.kube.client import Client
 from drover.operator.controller import Operator
 from drover.operator.evidence import QuarantinePolicy
+from drover.operator.notify.receivers import Allowed
 from drover.operator.webhook.server import Webhook
 
 
@@ -44,8 +45,20 @@ from drover.operator.webhook.server import Webhook
     show_default=True,
     help="The most of the nodes that may be quarantined. With 0, none is.",
 )
+@click.option("--notify-allow", metavar="URL", multiple=True, help="Jobs may notify this address, and any below it.")
+@click.option(
+    "--receiver-for", metavar="RECEIVER=NAMESPACE,...", multiple=True, help="Only these may notify that named receiver."
+)
 @server_options
-def command(kubeconfig: str | None, verbose: bool, port: int | None, webhook_port: int | None, **settings: Any) -> None:
+def command(
+    kubeconfig: str | None,
+    verbose: bool,
+    port: int | None,
+    webhook_port: int | None,
+    notify_allow: tuple[str, ...],
+    receiver_for: tuple[str, ...],
+    **settings: Any,
+) -> None:
     """Turn jobs into pods, and keep their status.
 
     \b
@@ -54,11 +67,11 @@ def command(kubeconfig: str | None, verbose: bool, port: int | None, webhook_por
     """
     lost_after = timedelta(seconds=settings.pop("node_lost_after"))
     quarantine = QuarantinePolicy(settings.pop("quarantine_jobs"), settings.pop("quarantine_percent"))
-    site = Site(**settings)
+    site, allowed = Site(**settings), Allowed.read(notify_allow, receiver_for)
     webhook = Webhook(webhook_port, site.scheduler) if webhook_port else None
     jobs = as_leader(
         "drover-operator",
-        lambda client: Operator(client, site, lost_after, quarantine).run(),
+        lambda client: Operator(client, site, lost_after, quarantine, allowed).run(),
         port=port,
         is_ready=lambda: webhook is None or webhook.is_serving(),
     )

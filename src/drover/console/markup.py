@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from urllib.parse import quote, urlencode
 
 import htpy as h
+import nicegui
 
 from drover.errors import DroverError
 from drover.sdk import JobInfo
@@ -78,6 +79,18 @@ def empty(title: str, *advice: h.Node, sign: str = "inbox") -> h.Element:
 
 def problem(error: DroverError) -> h.Element:
     return h.div(".notice.bad", role="alert")[h.strong[error.message], error.hint and h.div[error.hint]]
+
+
+def lone_page(title: str, *body: h.Node) -> str:
+    """A whole document, for one who may not be signed in."""
+    head = h.head[
+        h.meta(charset="utf-8"),
+        h.meta(name="viewport", content="width=device-width, initial-scale=1"),
+        h.title[f"{title} · Drover"],
+        h.link(rel="stylesheet", href=f"/_nicegui/{nicegui.__version__}/static/fonts.css"),
+        STYLESHEET,
+    ]
+    return str(h.html(lang="en")[head, h.body(".gate")[h.main(".panel")[LOGO, h.h1[title], body]]])
 
 
 def action(words: h.Node, name: str, value: str = "", *, style: str = "") -> h.Element:

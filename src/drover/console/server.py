@@ -9,17 +9,19 @@ import socket
 from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 
+import htpy as h
 import uvicorn
 from fastapi import FastAPI
 from nicegui import app, ui
 from starlette.middleware.gzip import GZipMiddleware
-from starlette.responses import PlainTextResponse
+from starlette.responses import HTMLResponse, PlainTextResponse
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from drover.console import pages
 from drover.console.boards import Boards
 from drover.console.guard import Guard
+from drover.console.markup import lone_page
 from drover.console.messages import keep_to_own_tabs
 from drover.console.sessions import Sessions
 from drover.console.settings import Settings
@@ -88,6 +90,11 @@ def serve(
     server.run([listener])
 
 
+def _no_such_page() -> HTMLResponse:
+    ways = h.p[h.a(".button.primary", href="/")["Home"], " ", h.a(".button", href="/jobs")["Jobs"]]
+    return HTMLResponse(lone_page("No such page", h.p["The console has no such page."], ways), 404)
+
+
 def _add_pages(site: FastAPI) -> None:
     app.config.socket_io_js_transports = ["websocket"]
     for field in (ui.input, ui.number, ui.select, ui.textarea):
@@ -96,7 +103,7 @@ def _add_pages(site: FastAPI) -> None:
     ui.button.default_props("no-caps unelevated")
     for module in pkgutil.iter_modules(pages.__path__):
         importlib.import_module(f"{pages.__name__}.{module.name}")
-    app.add_exception_handler(404, lambda *_: PlainTextResponse("The console has no such page.\n", 404))
+    app.add_exception_handler(404, lambda *_: _no_such_page())
     ui.run_with(
         site,
         title="Drover",

@@ -9,13 +9,12 @@ import time
 
 import htpy as h
 import msgspec
-import nicegui
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
 from drover.console.guard import cookie, cookie_name, origin
-from drover.console.markup import LOGO, STYLESHEET, link, problem
+from drover.console.markup import link, lone_page, problem
 from drover.console.oidc import Attempt, Grant
 from drover.console.sessions import Renewal, Sessions
 from drover.console.settings import Settings
@@ -125,19 +124,8 @@ class SignIn:
         response.set_cookie(name, value, max_age=seconds, httponly=True, secure=secure, samesite="lax")
 
     def _page(self, target: str, error: DroverError | None = None) -> Response:
-        document = h.html(lang="en")[
-            h.head[
-                h.meta(charset="utf-8"),
-                h.meta(name="viewport", content="width=device-width, initial-scale=1"),
-                h.title["Sign in · Drover"],
-                h.link(rel="stylesheet", href=f"/_nicegui/{nicegui.__version__}/static/fonts.css"),
-                STYLESHEET,
-            ],
-            h.body(".gate")[
-                h.main(".panel")[LOGO, h.h1["Sign in"], problem(error) if error else None, self._ways(target)]
-            ],
-        ]
-        return HTMLResponse(str(document), 401 if error else 200)
+        document = lone_page("Sign in", problem(error) if error else None, self._ways(target))
+        return HTMLResponse(document, 401 if error else 200)
 
     def _ways(self, target: str) -> h.Node:
         if not self._settings.shared:

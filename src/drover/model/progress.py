@@ -6,6 +6,7 @@ from enum import StrEnum
 from msgspec import Struct, field
 
 from drover.model.job import Replica
+from drover.model.notices import Outbox
 
 VERSION = 1
 VERSION_WITH_STALL = 2  # A reader of version 1 knows neither that state nor that cause.
@@ -121,6 +122,7 @@ class Progress(_Stored, kw_only=True):
     message: str = ""
     started_at: datetime | None = None
     ended_at: datetime | None = None
+    suspended_at: datetime | None = None  # The last time.
     retries: int = 0
     streak: int = 0  # Restarts in quick succession, which lengthen the pause before the next.
     incidents: int = 0
@@ -131,6 +133,7 @@ class Progress(_Stored, kw_only=True):
     not_acted_on: dict[str, str] = field(default_factory=dict)
     outcomes: dict[str, str] = field(default_factory=dict)  # How each job that it waited for ended.
     code_revision: str = ""  # What the first fetch of the job's code got, which every later one must get too.
+    outbox: Outbox | None = None
 
     @classmethod
     def new(cls) -> "Progress":

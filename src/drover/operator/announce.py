@@ -25,6 +25,11 @@ def announcements(kind: str, job: Job[object] | None, before: Progress, after: P
     if after.incidents > before.incidents and (failure := after.first_failure):
         yield Announcement(failure.cause if failure.exit_code is None else "ExitedWithCode", failure.message)
 
+    told = before.outbox.troubles if before.outbox else []
+    for trouble in after.outbox.troubles if after.outbox else ():
+        if trouble not in told:
+            yield Announcement("NotNotified", trouble)
+
     if after.reason == INVALID and before.reason != INVALID:
         yield Announcement(f"{kind}FailedValidation", after.message)
     elif after.reason != before.reason and after.reason not in _ROUTINE and not after.state.ended:

@@ -37,6 +37,8 @@ from drover.operator.door import Arrivals, Door
 from drover.operator.evidence import QuarantinePolicy
 from drover.operator.grace import grace_of_peers
 from drover.operator.nodes import NodeWatch
+from drover.operator.notify.notifier import Notifier
+from drover.operator.notify.receivers import Allowed
 from drover.operator.publisher import Publisher
 from drover.operator.pulses import Pulses
 from drover.operator.quarantine import Quarantiner
@@ -56,17 +58,20 @@ log = Logger(__name__)
 
 
 class Operator:
-    def __init__(self, client: Client, site: Site, node_lost_after: timedelta, quarantine: QuarantinePolicy) -> None:
+    def __init__(
+        self, client: Client, site: Site, node_lost_after: timedelta, quarantine: QuarantinePolicy, allowed: Allowed
+    ) -> None:
         self._client, self._site = client, site
         self._queue: WorkQueue[JobKey] = WorkQueue(lambda key: key.namespace, WORKERS_OF_A_NAMESPACE)
         self._view = View(client, self._queue.add)
         self._rank_tables = RankTables(client, self._queue.add)
         self._door = Door(client)
         self._recorder = Recorder(client, "drover-operator")
-        self._publisher = Publisher(client, self._recorder)
         self._nodes = NodeWatch(client, node_lost_after, self._view.touch_jobs_on)
         self._pulses = Pulses(client, self._queue.add)
         self._quarantiner = Quarantiner(client, self._nodes.cache, self._recorder, quarantine)
+        self._notifier = Notifier(client, allowed, self._queue.add_later)
+        self._publisher = Publisher(client, self._recorder, self._notifier)
         self._obstacles: dict[JobKey, tuple[str, Why]] = {}  # With the UID of the job that met it.
 
     async def run(self) -> None:
@@ -76,7 +81,9 @@ class Operator:
             tasks.create_task(persist(self._recorder.run))
             tasks.create_task(persist(lambda: publish_use(self._client)))
             tasks.create_task(persist(lambda: publish_cluster_info(self._client)))
+            tasks.create_task(self._notifier.run())
             await self._view.complete()
+            await self._notifier.complete()
             await self._rank_tables.cache.synced.wait()
             await self._nodes.cache.synced.wait()
             log.info("serving jobs")
@@ -229,7 +236,8 @@ class Operator:
                 self._recorder.record(kind.resource, stored.metadata, "SuccessfulCreatePod", message)
 
         if changes.delete_job:
-            await writer.delete_job()
+            if not self._notifier.owes(JobKey(kind, *stored.metadata.key)):
+                await writer.delete_job()
             return
         # What frees cards comes first, so that no refusal of something new can hold it up.
         await in_batches(writer.stop_pod, changes.stop)

@@ -29,7 +29,7 @@ def _advance(snapshot: Snapshot) -> Progress:
     if progress.state.ended:
         return progress
     if job.policy.suspended:
-        return _suspend(progress)
+        return _suspend(progress, now)
     if snapshot.obstacle and snapshot.obstacle.reason == INVALID and progress.state is State.PENDING:
         return fail(progress, *snapshot.obstacle, now)
 
@@ -110,7 +110,9 @@ def _after(start: datetime | None, seconds: int | None) -> datetime | None:
     return None if start is None or seconds is None else start + timedelta(seconds=seconds)
 
 
-def _suspend(progress: Progress) -> Progress:
+def _suspend(progress: Progress, now: datetime) -> Progress:
+    if progress.state is not State.SUSPENDED:
+        progress = replace(progress, suspended_at=now)
     attempt = Attempt(number=progress.attempt.number + 1) if progress.started_at else progress.attempt
     message = "The job is suspended, and has no pods."
     return replace(

@@ -1,4 +1,4 @@
-"""Writes a job's status, and then the events that go with it."""
+"""Writes a job's status, and then the events and notifications that go with it."""
 
 import time
 from collections.abc import Sequence
@@ -13,8 +13,10 @@ from drover.model.job import Job
 from drover.model.progress import Progress
 from drover.objects.jobpods import JobPod
 from drover.objects.jobs import PROGRESS_FIELD, JobObject, write_progress
+from drover.objects.meta import Json
 from drover.operator.announce import announcements
 from drover.operator.metrics import count_step
+from drover.operator.notify.notifier import Notifier
 from drover.operator.tally import tally
 from drover.operator.view import JobKey
 
@@ -24,8 +26,8 @@ log = Logger(__name__)
 
 
 class Publisher:
-    def __init__(self, client: Client, recorder: Recorder) -> None:
-        self._client, self._recorder = client, recorder
+    def __init__(self, client: Client, recorder: Recorder, notifier: Notifier) -> None:
+        self._client, self._recorder, self._notifier = client, recorder, notifier
         self._superseded: dict[JobKey, str] = {}
         self._pruned_at: dict[JobKey, float] = {}
 
@@ -36,6 +38,7 @@ class Publisher:
     def forget(self, key: JobKey) -> None:
         self._superseded.pop(key, None)
         self._pruned_at.pop(key, None)
+        self._notifier.forget(key)
 
     async def publish(
         self,
@@ -47,11 +50,20 @@ class Publisher:
         pods: Sequence[JobPod],
     ) -> bool:
         """True once `after` is on record, and may be acted on. False if the job is gone."""
-        if before.state.ended:
-            return True
-        status = key.kind.status(stored, job, after, tally(job, after, pods), datetime.now(UTC)) | write_progress(after)
-        if status == stored.status:
-            return True
+        after = self._notifier.amend(key, stored.metadata, before, after)
+        if not before.state.ended:
+            theirs = key.kind.status(stored, job, after, tally(job, after, pods), datetime.now(UTC))
+            status = theirs | write_progress(after)
+        else:  # Only its last notifications are left to strike out.
+            status = stored.status if after.outbox == before.outbox else stored.status | write_progress(after)
+        if status != stored.status:
+            if not await self._write(key, stored, status):
+                return False
+            self._announce(key, stored, job, before, after)
+        self._notifier.send(key, stored.metadata, after)
+        return True
+
+    async def _write(self, key: JobKey, stored: JobObject, status: Json) -> bool:
         if time.monotonic() < self._pruned_at.get(key, -_FOREIGN_CRD_SECONDS) + _FOREIGN_CRD_SECONDS:
             raise _foreign_crd(key)
 
@@ -76,13 +88,16 @@ class Publisher:
                 )
             self._pruned_at[key] = time.monotonic()
             raise _foreign_crd(key)
+        return True
 
+    def _announce(
+        self, key: JobKey, stored: JobObject, job: Job[Any] | None, before: Progress, after: Progress
+    ) -> None:
         count_step(before, after)
         for event in announcements(key.kind.resource.kind, job, before, after):
             self._recorder.record(key.kind.resource, stored.metadata, *event)
         if after.state is not before.state:
             log.info("job changed state", job=key, state=after.state, reason=after.reason)
-        return True
 
 
 def _foreign_crd(key: JobKey) -> Misconfigured:

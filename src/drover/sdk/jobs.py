@@ -58,6 +58,7 @@ class JobInfo(Wire, kw_only=True):
     tensorboard: str | None = None  # The name of its Service.
     first_failure: Failure | None = None
     earlier_failures: list[Failure] = field(default_factory=list)
+    not_notified: list[str] = field(default_factory=list)  # Why a receiver is refused, or did not get the latest.
     replicas: list[ReplicaInfo] = field(default_factory=list)  # Filled in by `get`, and by `list` if asked.
     timeline: list[Moment] = field(default_factory=list)  # Likewise.
     warnings: list[str] = field(default_factory=list)  # Filled in by `submit` alone.
@@ -179,6 +180,7 @@ def describe(found: Found, pods: Sequence[ReplicaPod] | None = None, *, usual_qu
         tensorboard=tensorboard.service_name(meta),
         first_failure=progress.first_failure,
         earlier_failures=progress.earlier_failures,
+        not_notified=progress.outbox.troubles if progress.outbox else [],
         replicas=[describe_replica(pod, progress, asked.chief) for pod in pods or ()],
         timeline=[] if pods is None else timeline(meta, progress, pods),
     )

@@ -17,7 +17,7 @@ from drover.sdk.uploads import local_path_within_project
 FILE_NAME = "drover.toml"
 
 _OF_ONE_JOB = ("name", "function", "arguments", "array", "at_once", "after")
-_LISTS = ("data", "models", "secrets", "pull_secrets")
+_LISTS = ("data", "models", "secrets", "pull_secrets", "notify", "notify_on")
 _TEXT_TABLES = ("env", "labels", "annotations", "node_selector")
 
 

@@ -14,7 +14,7 @@ _MOST_NODES_NAMED = 4
 
 class Moment(Wire, kw_only=True):
     at: datetime
-    what: str  # Submitted, Placed, Running, the cause of a replica's loss, Succeeded or Failed.
+    what: str  # Submitted, Placed, Running, the cause of a replica's loss, Suspended, Resumed, Succeeded or Failed.
     detail: str = ""
 
 
@@ -65,6 +65,8 @@ def _moments(job: Meta, progress: Progress, pods: Sequence[JobPod]) -> Iterator[
     yield from (
         (each.at, each.cause, f"in {each.replica}") for each in progress.failures if each.attempt < attempt.number
     )
+    yield progress.suspended_at, "Suspended", ""
+    yield progress.suspended_at and progress.started_at, "Resumed", ""
     placed = [pod for pod in pods if pod.attempt == attempt.number and pod.status.start_time]
     nodes = sorted({pod.spec.node_name for pod in placed})
     where = ", ".join(nodes) if len(nodes) <= _MOST_NODES_NAMED else f"{len(nodes)} nodes"

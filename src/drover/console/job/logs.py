@@ -74,6 +74,10 @@ async def show(subject: Subject) -> None:
             lambda event: choose(**{field: event.value})
         )
 
+    def explain_silence(latest: JobInfo | None) -> None:
+        view.props["silence"] = silence(latest)
+        view.update()
+
     def download() -> None:
         chosen = {name: visit.query.get(name) for name in ("replica", "attempt")}
         ui.download.from_url(link(f"/jobs/{job.namespace}/{job.name}/log", kind=job.kind, **chosen))
@@ -87,6 +91,14 @@ async def show(subject: Subject) -> None:
     view = _Log().on("download", download)
     view.props["search"] = visit.query.get("q", "")
     reading = visit.spawn(read())
+    await subject.follow(explain_silence)
+
+
+def silence(job: JobInfo | None) -> str:
+    """What to say in place of a count of no lines."""
+    if job is None or job.state.runs or job.state.ended:
+        return ""
+    return f"No logs yet: the job is {job.state}. {job.message}"
 
 
 def as_shown(text: str) -> str:

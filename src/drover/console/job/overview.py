@@ -77,6 +77,7 @@ def _overview(job: JobInfo, outlook: Outlook | None) -> h.Node:
         ("Retries spent", job.retries),
     )
     return [
+        [h.div(".notice.warn")[trouble] for trouble in job.not_notified],
         h.div(".panel")[facts(about)],
         _outlook(job, outlook) if outlook and _waits(job) and outlook.verdict is not Verdict.STARTED else None,
         _failure(job, job.first_failure) if job.first_failure else None,

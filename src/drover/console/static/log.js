@@ -5,14 +5,15 @@ export default {
   template: `
     <div class="panel log">
       <div class="toolbar">
-        <span class="muted" role="status">{{ search ? matches + " of " : "" }}{{ count }} line{{ count === 1 ? "" : "s" }}</span>
+        <span v-if="!count && silence" class="muted" role="status">{{ silence }}</span>
+        <span v-else class="muted" role="status">{{ search ? matches + " of " : "" }}{{ count }} line{{ count === 1 ? "" : "s" }}</span>
         <label class="follow"><input type="checkbox" v-model="following" @change="keepUp"> Follow</label>
         <button class="button small" :disabled="!errors" @click="firstError">First error</button>
         <button class="button small" @click="$emit('download')">Download</button>
       </div>
       <pre ref="lines" class="code" tabindex="0" aria-label="Log" role="group" @wheel.passive="wheel"></pre>
     </div>`,
-  props: { search: String },
+  props: { search: String, silence: String },
   data: () => ({ following: true, count: 0, matches: 0, errors: false }),
   watch: {
     search() {

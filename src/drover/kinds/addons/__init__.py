@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from drover.kinds.addons import code, data, holds, pull_secrets, rdma, shared_memory, stalls, tensorboard, terms
+from drover.kinds.addons import code, data, holds, notify, pull_secrets, rdma, shared_memory, stalls, tensorboard, terms
 from drover.kinds.addons.annotations import invalid
 from drover.kinds.kind import Child, Site
 from drover.model.job import Job, Replica
@@ -35,6 +35,7 @@ _ADDONS = (
     _Addon(stalls.ANNOTATIONS, stalls.read, stalls.shape_pod),
     _Addon(rdma.ANNOTATIONS, rdma.read, rdma.shape_pod),
     _Addon(holds.ANNOTATIONS, holds.check, holds.shape_pod),
+    _Addon(notify.ANNOTATIONS, notify.check, notify.shape_pod),
     _Addon(pull_secrets.ANNOTATIONS, pull_secrets.read, pull_secrets.shape_pod),
     _Addon(terms.ANNOTATIONS, terms.read, terms.shape_pod),
 )

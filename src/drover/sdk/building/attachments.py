@@ -7,6 +7,7 @@ from drover.kinds.addons.code import DEFAULT_WORKING_DIR
 from drover.objects import terms
 from drover.objects.chains import AFTER_ANNOTATION
 from drover.objects.duration import write_duration
+from drover.objects.notify import NOTIFY, NOTIFY_ON
 from drover.objects.sources import CODE_ANNOTATION, PATH_ANNOTATION, REF_ANNOTATION, SECRET_ANNOTATION
 from drover.sdk.building.checks import InvalidSpec, seconds
 from drover.sdk.building.draft import Draft
@@ -28,6 +29,8 @@ ANNOTATION_OF = {
     "stall_timeout": stalls.TIMEOUT,
     "heartbeat_file": stalls.HEARTBEAT_FILE,
     "on_stall": stalls.ON_STALL,
+    "notify": NOTIFY,
+    "notify_on": NOTIFY_ON,
     "after": AFTER_ANNOTATION,
 }
 _KINDS_OF_DATA = ("dataset", "claim", "temp", "host", "nfs")
@@ -44,7 +47,7 @@ def write_attachments(draft: Draft, spec: JobSpec) -> None:
     for field in ("delay_tolerance", "time_limit", "stall_timeout"):
         if field in said:
             annotations[ANNOTATION_OF[field]] = write_duration(seconds(field, said[field]))
-    for field in ("pull_secrets", "after"):
+    for field in ("pull_secrets", "notify", "notify_on", "after"):
         if field in said:
             annotations[ANNOTATION_OF[field]] = ",".join(said[field])
     if spec.data:

@@ -114,6 +114,9 @@ class JobSpec(_Replica):
     retries: int | None = None
     ttl: Duration | None = None  # It is deleted so long after it has ended.
 
+    notify: Sequence[str] = ()  # Named receivers, or addresses. `none` turns the namespace's off.
+    notify_on: Sequence[str] = ()  # Of start, end, failure, stall, preemption, drain and restart.
+
     after: Sequence[str] = ()  # Jobs or sweeps, as `NAME`, `NAME:failed` or `NAME:ended`.
     array: Array | None = None
     at_once: int | None = None  # The most jobs of the sweep that run together.

@@ -1,0 +1,1 @@
+"""Notifications by webhook: of what, to whom, and how they get there."""
