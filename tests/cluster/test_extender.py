@@ -68,6 +68,15 @@ def test_a_share_waits_for_a_whole_card_pod_to_end_though_the_counts_allow_both(
     assert seen(cluster, "share", namespace) == card == annotated(team.get("share"))["main"]
 
 
+def test_a_drained_node_takes_no_card_pod_until_the_drain_is_called_off(client, team, request):
+    request.addfinalizer(lambda: client.undrain("node1"))
+    client.drain("node1", by="2h", reason="Fans")
+    team.pod("kept-off", 1, nodeSelector=T4)
+    assert "for maintenance (Fans)" in team.sentence("kept-off")
+    client.undrain("node1")
+    team.bound("kept-off")
+
+
 def test_a_pod_is_tried_again_after_a_change_that_only_the_agent_reports(cluster, namespace, team, request):
     request.addfinalizer(lambda: cluster.drover("cluster", "fault", "node3", "0", "clear"))
     cluster.drover("cluster", "fault", "node3", "0", "xid=63")

@@ -99,6 +99,15 @@ def test_a_gang_is_warned_and_moved_whole_at_the_last_moment_that_leaves_it_its_
     assert office.nodes("job") == ["n2", "n3"]
 
 
+def test_a_longer_checkpoint_grace_brings_the_move_forward():
+    office = Office(queue("q"), nodes=1)
+    job = office.submit("job", 8, queue="q")
+    drain(office, "n1", HOUR)
+    office.add(queue("q", checkpoint_grace=HOUR))
+    office.settle()
+    assert job.evictions
+
+
 def test_a_drain_that_is_called_off_takes_its_warnings_back_and_moves_nobody():
     office = Office(nodes=1)
     job = office.submit("job", 8)

@@ -40,6 +40,16 @@ def test_or_for_ever_unless_told_otherwise(simulate):
     assert simulate(None, "--assume", "1h", nodes=snapshot())[1][1][3] == "3600"
 
 
+def test_a_drain_moves_its_work_to_a_new_node(simulate):
+    drained = json.loads(snapshot())
+    drained["site"]["machines"][0]["node"]["drain"] = {"by": TAKEN + 100}
+    _, rows = simulate(None, "--add-nodes", "1", nodes=json.dumps(drained))
+    assert [(node, start, end) for job, node, _, start, end in rows if job == "team/running"] == [
+        ("n", "0", "90"),
+        ("added-1", "140", ""),  # After the other, for want of quota.
+    ]
+
+
 def test_a_node_helps_only_with_quota_to_match(simulate):
     (report,), _ = simulate(None, "--add-nodes", "1", nodes=snapshot())
     assert "vision" in report["stranded"][0]["reason"]

@@ -82,6 +82,7 @@ class Cluster:
     def put_queue(self, name: str, queue: Queue | None) -> None:
         if self.books.tree.set(name, queue):
             self.books.accounts.regroup()
+            self.drains.review_all()  # Its checkpoint grace says when its work is moved.
             self._start_epoch()
 
     def put_priority(self, name: str, priority: Priority | None) -> None:

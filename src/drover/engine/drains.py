@@ -51,6 +51,10 @@ class Drains:
         while self.held_up:
             self.reviews.set(self.held_up.pop(), 0)
 
+    def review_all(self) -> None:
+        for node in self.by_node:
+            self.reviews.set(node, 0)
+
     def next_review(self, now: float) -> float | None:
         return None if (time := self.reviews.earliest()) is None else max(time, now + _SOON)
 

@@ -100,13 +100,13 @@ def _pattern(site: Site, like: str) -> Machine:
 
 
 def _copies(site: Site, pattern: Machine) -> Iterator[Machine]:
-    """New nodes have none of the pattern's faults or cordon."""
+    """New nodes have none of the pattern's faults, cordon or drain."""
     taken = {machine.node.name for machine in site.machines}
     taints = frozenset(taint for taint in pattern.node.taints if not taint.key.startswith("node.kubernetes.io/"))
     whole = Counter(card.resource for card in pattern.cards)
     for name in (name for number in count(1) if (name := f"added-{number}") not in taken):
         labels, allocatable = {**pattern.node.labels, _HOSTNAME: name}, {**pattern.node.allocatable, **whole}
-        node = replace(pattern.node, name=name, labels=labels, taints=taints, allocatable=allocatable)
+        node = replace(pattern.node, name=name, labels=labels, taints=taints, allocatable=allocatable, drain=None)
         cards = (
             replace(card, id=f"{number}@{name}", fault=None, network_fault=None, degraded=None)
             for number, card in enumerate(pattern.cards)
