@@ -2,11 +2,11 @@ from msgspec.structs import replace
 
 from drover.engine.cycle import schedule
 from drover.metrics import collecting, render
-from drover.model.nodes import CORDON, Taint
+from drover.model.nodes import CORDON, Drain, Taint
 from drover.model.queues import Queue
 from drover.model.terms import Terms
 from drover.scheduler.metrics import collect
-from tests.engine.builders import GPU, cards, cluster_of, gang, node, pod, put, shape
+from tests.engine.builders import GPU, cards, cluster_of, gang, node, pod, put, running, shape
 
 
 async def figures(cluster, name):
@@ -46,6 +46,13 @@ async def test_a_queue_holds_what_those_below_it_do():
     assert held == {"root": 3, "lab": 3, "vision": 3, "idle": 0}
     assert await figures(cluster, "queue_quota") == {("idle", GPU): 1.5}
     assert await figures(cluster, "queue_ceiling") == {("lab", GPU): 6}
+
+
+async def test_a_drain_is_counted_by_how_far_it_has_come():
+    times = {"soon": 2000, "busy": 0, "done": 0}
+    cluster = cluster_of([replace(node(name), drain=Drain(by)) for name, by in times.items()], running("busy", 1))
+    assert await figures(cluster, "node_drains") == {("planned",): 1, ("draining",): 1, ("drained",): 1}
+    assert (await figures(cluster, "cards"))["v100-32g", "unschedulable"] == 15
 
 
 async def test_a_collector_that_fails_costs_only_its_own_metrics():

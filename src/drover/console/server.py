@@ -91,8 +91,10 @@ def serve(
 
 
 def _no_such_page() -> HTMLResponse:
-    ways = h.p[h.a(".button.primary", href="/")["Home"], " ", h.a(".button", href="/jobs")["Jobs"]]
-    return HTMLResponse(lone_page("No such page", h.p["The console has no such page."], ways), 404)
+    ways = h.p[
+        "Check the address, or go to ", h.a(href="/")["the home page"], " or ", h.a(href="/jobs")["the jobs"], "."
+    ]
+    return HTMLResponse(lone_page("No such page", ways), 404)
 
 
 def _add_pages(site: FastAPI) -> None:

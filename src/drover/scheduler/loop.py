@@ -106,7 +106,8 @@ class Scheduler:
         self._binder.submit(self._provisioning.hold_back(plan.placements, tasks))
         for preemption in plan.preemptions:
             tasks.create_task(self._evictor.carry_out(preemption))
-            metrics.count_preemption(preemption)
+            metrics.count_evictions(preemption.evictions)
+        metrics.count_evictions(plan.moves)
         for move in plan.moves:
             tasks.create_task(self._evictor.move(move))
         self._warner.post(plan.warnings)

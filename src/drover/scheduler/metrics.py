@@ -11,7 +11,7 @@ from drover.engine.cluster import Cluster
 from drover.engine.host import Host
 from drover.engine.queues import QueueTree
 from drover.metrics import counter, gauge, histogram, unhurried
-from drover.model.disruption import Ground, Preemption
+from drover.model.disruption import Eviction, Ground
 from drover.model.queues import ROOT, Amounts, Queue
 
 CYCLE_SECONDS = histogram("scheduler_cycle_seconds", "How long a cycle took. Nothing else happens meanwhile.")
@@ -28,13 +28,14 @@ _CLOSING = (
 )  # Others' taints commonly keep a node for the jobs that tolerate them.
 
 
-def count_preemption(preemption: Preemption) -> None:
-    for eviction in preemption.evictions:
+def count_evictions(evictions: Iterable[Eviction]) -> None:
+    for eviction in evictions:
         _PREEMPTIONS.labels(eviction.ground).inc()
 
 
 async def collect(cluster: Cluster, clock: Callable[[], float] = time.time) -> Iterable[Metric]:
-    return [*await _waiting(cluster, clock()), await _cards(cluster), *_quotas(cluster)]
+    now = clock()
+    return [*await _waiting(cluster, now), await _cards(cluster, now), _drains(cluster, now), *_quotas(cluster)]
 
 
 async def _waiting(cluster: Cluster, now: float) -> list[Metric]:
@@ -56,18 +57,19 @@ async def _waiting(cluster: Cluster, now: float) -> list[Metric]:
     ]
 
 
-async def _cards(cluster: Cluster) -> Metric:
+async def _cards(cluster: Cluster, now: float) -> Metric:
     found: Counter[tuple[str, str]] = Counter()
     async for host in unhurried(cluster.nodes.hosts.values()):
-        found.update(_card_states(host))
+        found.update(_card_states(host, now))
     counts = {(model, state): found[model, state] for model in {model for model, _ in found} for state in _CARD_STATES}
     return gauge("cards", "The cards that agents list. Each is in one state.", counts, "model", "state")
 
 
-def _card_states(host: Host) -> Iterator[tuple[str, str]]:
+def _card_states(host: Host, now: float) -> Iterator[tuple[str, str]]:
     if host.node is None:
         return
     use, is_closed = host.use(), any(taint.forbids and taint.key.startswith(_CLOSING) for taint in host.node.taints)
+    is_closed |= host.node.drain is not None and host.node.drain.by <= now
     for card in host.cards:
         if not card.healthy:
             yield card.model, "faulty"
@@ -75,6 +77,14 @@ def _card_states(host: Host) -> Iterator[tuple[str, str]]:
             yield card.model, "held" if load.whole else "shared"
         else:
             yield card.model, "unschedulable" if is_closed else "free"
+
+
+def _drains(cluster: Cluster, now: float) -> Metric:
+    counts = dict.fromkeys(("planned", "draining", "drained"), 0)
+    for node, drain in cluster.drains.by_node.items():
+        is_in_use = any(uid in cluster.books.charges for uid in cluster.nodes.hosts[node].pods)
+        counts["planned" if now < drain.by else "draining" if is_in_use else "drained"] += 1
+    return gauge("node_drains", "Nodes that are to be empty for maintenance.", counts, "state")
 
 
 def _quotas(cluster: Cluster) -> list[Metric]:

@@ -98,7 +98,7 @@ def silence(job: JobInfo | None) -> str:
     """What to say in place of a count of no lines."""
     if job is None or job.state.runs or job.state.ended:
         return ""
-    return f"No logs yet: the job is {job.state}. {job.message}"
+    return f"The job is {job.state}. Its lines appear here once it runs."
 
 
 def as_shown(text: str) -> str:
