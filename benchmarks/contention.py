@@ -3,6 +3,7 @@
 The baseline for each case is the same decision where nothing stands in the way.
 """
 
+import gc
 import time
 from collections.abc import Callable
 
@@ -16,6 +17,7 @@ from drover.model.gangs import GangKey, Group, Quorum
 from drover.model.pods import Pod
 from drover.model.queues import Queue
 from drover.model.terms import NO_TERMS, Terms
+from drover.scheduler.loop import OBJECTS_BETWEEN_COLLECTIONS
 
 NODES = 1000
 WIDTH = 128
@@ -23,6 +25,7 @@ WAITING = 10_000
 
 
 def main() -> None:
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     print(f"Milliseconds of CPU on {NODES:,} nodes of 8 cards")
     print(f"{'':58}{'engine':>8}{'baseline':>10}")
     for cards in (8, 1):

@@ -3,6 +3,7 @@
 Both start from the same cluster, take the same pods and pack by best fit. Only the engine also picks cards.
 """
 
+import gc
 import random
 import time
 
@@ -12,6 +13,7 @@ from drover.model.cards import Card, Demand
 from drover.model.gangs import GangKey, Group, Quorum
 from drover.model.nodes import Node
 from drover.model.pods import Pod, Shape
+from drover.scheduler.loop import OBJECTS_BETWEEN_COLLECTIONS
 
 NODES = 5000
 RUNNING = 100_000
@@ -22,6 +24,7 @@ ALLOCATABLE = {"cpu": 96_000, "memory": 768 << 30, GPU: 8, "pods": 110}
 
 
 def main() -> None:
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     rng = random.Random(0)
     running = [_pod(f"running-{n}", shape_of(0, 500), node=f"node{n % NODES}") for n in range(RUNNING)]
     cluster = empty_cluster(NODES)

@@ -5,6 +5,7 @@ until they ask for 130% of the cards. None leaves, and one that fits nowhere is 
 """
 
 import argparse
+import gc
 import random
 import time
 from collections.abc import Sequence
@@ -15,6 +16,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from drover.engine.weights import CARD
+from drover.scheduler.loop import OBJECTS_BETWEEN_COLLECTIONS
 from drover.simulate.fill import fill
 from drover.simulate.machines import read_site
 from drover.simulate.policies import DEFAULT, POLICIES
@@ -36,6 +38,7 @@ class Result(NamedTuple):
 
 
 def main() -> None:
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--traces", type=Path, default=TRACES, help="the folder with the openb_*.csv files")
     parser.add_argument("--seeds", type=int, default=1)

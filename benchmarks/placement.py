@@ -3,6 +3,7 @@
 The baseline asks each node in turn to choose cards for the pod, as an extender that keeps no columns does.
 """
 
+import gc
 import random
 import time
 from collections.abc import Callable
@@ -15,6 +16,7 @@ from drover.model.gangs import GangKey, Group, Quorum
 from drover.model.nodes import Node
 from drover.model.pods import Pod, Shape
 from drover.model.topology import Layout, Split, Topology
+from drover.scheduler.loop import OBJECTS_BETWEEN_COLLECTIONS
 
 NODES = 5000
 PODS = 4096
@@ -30,6 +32,7 @@ RINGS = Topology(resource=GPU, layouts=(Layout(name="rings", groups=((0, 1, 2, 3
 
 
 def main() -> None:
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     rng = random.Random(0)
     shares = [_share(1024 * gib, compute) for gib in range(1, 11) for compute in (0, 10, 20, 30, 50)]
     cases: list[tuple[str, Callable[[], Cluster], list[Shape], int]] = [

@@ -3,6 +3,7 @@
 Without `--whole` it replays a part of each. The traces are not in the repository: name their folder in $DROVER_TRACES.
 """
 
+import gc
 import math
 import multiprocessing
 import os
@@ -21,6 +22,7 @@ from drover.engine.entitlement import beyond_deserved
 from drover.engine.outlook import foresee
 from drover.engine.weights import CARD
 from drover.model.gangs import GangKey
+from drover.scheduler.loop import OBJECTS_BETWEEN_COLLECTIONS
 from drover.simulate.changes import Changes
 from drover.simulate.machines import AMPLE_CPU, AMPLE_MEMORY, read_site
 from drover.simulate.policies import POLICIES
@@ -40,6 +42,7 @@ TOLERANCE = 600
 
 
 def main() -> None:
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     cases = {
         "theta": (_theta, "thetagpu/thetagpu_jobs.csv", slice(3000)),
         "philly": (_philly, "philly/philly_jobs.csv", slice(44_000, 50_000)),

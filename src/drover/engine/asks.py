@@ -38,6 +38,10 @@ class Ask:
 
 
 def read_ask(cluster: Cluster, gang: Gang) -> Ask:
+    if gang.key.lone and len(gang.pods) == 1 and not (cluster.pauses or cluster.nodes.census.selectors):
+        (pod,) = gang.pods.values()
+        if not (pod.obstacle or pod.claims):  # The commonest case, to which none of the rest applies.
+            return Ask(gang, gang.minimum, [pod], None)
     waiting, missing = gang.waiting, gang.missing
     if not waiting:
         return Ask(gang, missing, [], None)

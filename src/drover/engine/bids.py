@@ -62,7 +62,7 @@ class Bid:
     @cached_property
     def end(self) -> float:
         """By when it would be gone if it started now."""
-        deadline = max((pod.life.deadline or math.inf for pod in self.ask.ready), default=math.inf)
+        deadline = max([pod.life.deadline or math.inf for pod in self.ask.ready] or [math.inf])
         return min(self.ticket.end or math.inf, self.now + deadline)
 
     @cached_property
@@ -76,6 +76,8 @@ class Bid:
     @cached_property
     def need(self) -> Amounts:
         """The least that those would count for."""
+        if len(self.needed) == 1:
+            return self.tariff.least(self.needed[0].shape)
         shapes = Counter(pod.shape for pod in self.needed)
         least = ((self.tariff.least(shape), count) for shape, count in shapes.items())
         return summed({key: amount * count for key, amount in each.items()} for each, count in least)
@@ -93,10 +95,13 @@ class Bid:
 
 def read_bid(cluster: Cluster, gang: Gang, now: float) -> Bid:
     ask, created = read_ask(cluster, gang), gang.created
-    stated = {pod.terms for pod in gang.pods.values()} | {gang.group.terms if gang.group else NO_TERMS}
+    stated = {pod.terms for pod in gang.pods.values()}
+    if gang.group or not stated:
+        stated.add(gang.group.terms if gang.group else NO_TERMS)
     terms = _merged(gang, stated)
     # Pods that join a running gang do so on the terms that it started on.
-    ticket = next((pod.ticket for pod in gang.pods.values() if pod.counts and pod.holds and pod.ticket), None)
+    tickets = [pod.ticket for pod in gang.pods.values() if pod.ticket and pod.counts and pod.holds]
+    ticket = tickets[0] if tickets else None
     name = ticket.queue if ticket else cluster.books.queue_of(gang.key.namespace, terms)
     chain = cluster.books.tree.chain(name)
     priority, preempts = _priority(cluster, gang, ask)
@@ -141,10 +146,10 @@ def _priority(cluster: Cluster, gang: Gang, ask: Ask) -> tuple[int, bool]:
 
 
 def _issue(chain: Chain, terms: Terms, priority: int, now: float) -> Ticket:
-    queue, limit = chain[0], terms.time_limit
+    queue, asked, longest = chain[0], terms.time_limit, math.inf
     for each in chain:
-        limit = limit or each.default_time_limit
-    limit = min(limit or math.inf, *(each.longest_time_limit or math.inf for each in chain))
+        asked, longest = asked or each.default_time_limit, min(longest, each.longest_time_limit or math.inf)
+    limit = min(asked or math.inf, longest)
     preemptable = queue.preemptable if terms.preemptable is None else terms.preemptable
     # A job's own wish is bounded, or borrowed cards need never come back.
     safe_for = queue.least_run_time or min(terms.least_run_time, LONGEST_COOLDOWN)

@@ -60,6 +60,9 @@ class Books:
 
     def enter(self, uid: str, pod: Pod | None, group: Group | None) -> Charge | None:
         """The pod, on its node already, as it now is. Returns the charge that this ends, if any."""
+        if not ((pod and pod.node) or uid in self.charges or uid in self.leaving):
+            self.ends.set(uid, None)
+            return None
         self._note_leaving(uid, pod)
         if pod is not None and not pod.holds:
             pod = None

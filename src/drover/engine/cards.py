@@ -27,8 +27,18 @@ def assign_cards(
         idle = [card for card in cards if not (use and card.id in use) and only.admits(card)]
         chosen = _best_whole(only, only.count, idle, topologies)
         return {only.container: tuple([Grant(card.index, card.id) for card in chosen])} if chosen else None
+    if len(demands) == 1 and (only := demands[0]).shared and only.count == 1:
+        used = use or {}
+        fitting = (c for c in cards if only.admits(c) and c.has_room(used.get(c.id, IDLE), only.load_on(c)))
+        best = min(fitting, key=lambda card: _emptiness(card, used), default=None)
+        return {only.container: _dealt([only], [best])[only]} if best else None
     grants = _Search(demands, cards, use or {}, topologies).run(_parts(demands), {})
     return None if grants is None else _by_container(demands, grants)
+
+
+def _emptiness(card: Card, use: Use) -> tuple[bool, bool, int, int]:
+    used = use.get(card.id, IDLE)
+    return bool(card.degraded), used == IDLE, card.shareable_mib - used.memory_mib, -used.compute
 
 
 def _parts(demands: Sequence[Demand]) -> list[_Part]:
@@ -98,14 +108,9 @@ class _Search:
         use = total_use((self._use, beside)) if beside else self._use
         fitting = [c for c in self._cards if demand.admits(c) and c.has_room(use.get(c.id, IDLE), demand.load_on(c))]
 
-        def emptiness(card: Card) -> tuple[object, ...]:
-            used = use.get(card.id, IDLE)
-            borrowed = demand.transient and card.id in own
-            return not borrowed, bool(card.degraded), used == IDLE, card.shareable_mib - used.memory_mib, -used.compute
-
         topology = topology_of(self._topologies, demand.resource)
         if demand.shared:
-            fitting.sort(key=emptiness)
+            fitting.sort(key=lambda card: (not (demand.transient and card.id in own), _emptiness(card, use)))
         else:
             fitting.sort(key=lambda card: card.id not in own)
             borrowed = _best_whole(demand, count, [card for card in fitting if card.id in own], self._topologies)

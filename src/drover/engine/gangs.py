@@ -65,7 +65,7 @@ class Gang:
 
     @property
     def created(self) -> float:
-        return self.group.created if self.group else min((pod.created for pod in self.pods.values()), default=0.0)
+        return self.group.created if self.group else min([pod.created for pod in self.pods.values()] or [0.0])
 
     @property
     def waiting(self) -> list[Pod]:

@@ -124,6 +124,9 @@ class Host:
 
     def _charge_unnamed(self, pod: Pod, held: Use, sign: int) -> None:
         """A share whose card is not known yet is taken for a whole one."""
+        first, *others = pod.shape.demands
+        if not others and len(held) == first.count and self._healthy.get(first.resource, set()).issuperset(held):
+            return
         pools = [self._pools.get(card) for card in held]
         for pool, needed in cards_needed(pod.shape.demands).items():
             named = pools.count(pool)

@@ -28,9 +28,8 @@ def broken_rule(cluster: Cluster, chain: Chain, terms: Terms, stated: Collection
         names = listed([child.name for child in children])
         return Reason(Code.QUEUE_RULE, f"Queue {queue.name} runs no jobs itself; only those under it do: {names}.")
 
-    named = sorted({each.priority_class for each in stated} - {""})
     for each in chain:
-        if each.priorities and (barred := [name for name in named if name not in each.priorities]):
+        if each.priorities and (barred := sorted({one.priority_class for one in stated} - {"", *each.priorities})):
             allowed = listed(each.priorities, most=8)
             return Reason(Code.QUEUE_RULE, f"Queue {each.name} does not permit priority {barred[0]}, only {allowed}.")
         if (longest := each.longest_time_limit) and terms.time_limit and terms.time_limit > longest:

@@ -30,16 +30,17 @@ def excess(books: Books, payer: Payer, need: Amounts, kept: Kept, *, has_room: b
     """The bound that `need` would pass: one that it can never meet before others, and cards before the rest."""
     found = []
     for account, bounds in books.accounts.bounds(payer).items():
-        for key in bounds.keys() & need.keys():
+        for key in bounds.keys() & need.keys() if bounds else ():
             held, aside = books.accounts.held(account).get(key, 0), kept.get(account, {}).get(key, 0)
             if held + aside + need[key] > bounds[key]:
                 found.append(Excess(account, key, need[key], held, bounds[key], aside))
-    for key in books.tree.guaranteed() & need.keys():
-        short = _into_guarantees(books, payer, key, need[key])
-        if short and (
-            has_room or short.held + short.need <= short.bound
-        ):  # A cluster that is full is no quota's doing.
+    for key in books.tree.guaranteed():
+        short = key in need and _into_guarantees(books, payer, key, need[key])
+        # A cluster that is full is no quota's doing.
+        if short and (has_room or short.held + short.need <= short.bound):
             found.append(short)
+    if len(found) == 1:
+        return found[0]
     return min(found, key=lambda e: (not e.final, not books.tariff.counts_cards(e.key), e.key), default=None)
 
 
@@ -58,7 +59,7 @@ def _into_guarantees(books: Books, payer: Payer, key: str, need: int) -> Excess 
         )
 
     def now(queue: str) -> int:
-        return books.accounts.held(Account(queue)).get(key, 0)
+        return books.accounts.held_under(queue).get(key, 0)
 
     def idle(_: str) -> int:
         return 0

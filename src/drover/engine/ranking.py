@@ -108,7 +108,7 @@ class Ranking:
 
         changed = set(log[known.read :])
         known.read = len(log)
-        if len(changed) <= _FEW_ROWS:
+        if len(changed) <= (1 if nodes.stock.matters(shape.demands) else _FEW_ROWS):
             for row in changed:
                 known.values[row] = self._score(shape, row)
         else:

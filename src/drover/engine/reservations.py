@@ -18,6 +18,7 @@ from drover.engine.line import Awaited, Change
 from drover.engine.precedence import can_yield, ends_in_time, outranks, overtakes_at
 from drover.engine.promises import Reservation
 from drover.engine.quota import Kept
+from drover.engine.room import Supply
 from drover.engine.transaction import Transaction
 from drover.model.gangs import GangKey
 from drover.model.pods import Pod
@@ -91,12 +92,15 @@ class Reservations:
 
     def in_the_way(self, bid: Bid) -> list[Reservation]:
         """Those that alone keep it from starting."""
-        if not (self._book and self.fits(bid, []) and (binding := self.binding(bid))):
+        if not self._book or self._has_no_seat(bid) or not (self.fits(bid, []) and (binding := self.binding(bid))):
             return []
         return [each for each in binding if len(binding) == 1 or not self.fits(bid, [each])] or binding
 
     def fits(self, bid: Bid, enforced: list[Reservation]) -> bool:
-        return would_start(admit(self._cluster, bid, self.enforce(enforced)))
+        cluster, kept = self._cluster, self.enforce(enforced)
+        if bid.key.lone and bid.ask.ready and not (bid.ask.fragments_only or is_bounded(cluster, bid)):
+            return cluster.ranking.best(bid.ask.ready[0].shape) is not None  # No trial is needed.
+        return would_start(admit(cluster, bid, kept))
 
     def claim(self, bid: Bid, refusal: Refusal) -> bool:
         """For a gang that cannot start, but could on empty nodes. False if work without an end is in its way."""
@@ -156,9 +160,13 @@ class Reservations:
         self.eased |= reservation.accounts | ({Change.UNRESERVED} if reservation.seats else set())
 
     def _has_no_seat(self, bid: Bid) -> bool:
-        """For any of its pods, whatever is reserved. In a full cluster most turns end here."""
+        """No node has the cards for any of its pods, whatever is reserved. In a full cluster most turns end here."""
         self.enforce([])
-        return all(self._cluster.ranking.best(shape) is None for shape in {pod.shape.untied for pod in bid.ask.ready})
+        supply = Supply(self._cluster.nodes)
+        for demands in {pod.shape.demands for pod in bid.ask.ready}:
+            if not (demands and demands[0].plain) or demands[0].count <= supply.of(demands[0].resource).max():
+                return False
+        return True
 
     def _holder(self, reservation: Reservation) -> Bid:
         key = reservation.gang

@@ -44,7 +44,8 @@ class Rights:
             return None
         if all(map(self.was_lent, pods)):
             return Ground.BACKFILL
-        amounts = summed(self._books.charges[pod.uid].amounts for pod in pods)
+        charges = self._books.charges
+        amounts = summed(charges[pod.uid].amounts for pod in pods) if len(pods) > 1 else charges[pods[0].uid].amounts
         if ticket.queue != bid.queue.name:
             return Ground.RECLAIM if self._reclaims(ticket.queue, amounts) else None
         if ticket.priority < bid.priority:
@@ -97,9 +98,11 @@ class Rights:
 
     def _evens_out(self, claimant: Queue, holder: Queue, amounts: Amounts) -> bool:
         """Two queues that both borrow from a third divide that by weight too."""
+        if not amounts.keys().isdisjoint(holder.deserved):
+            return False
         need, entitlements = self._claim(amounts)
         keys = entitlements.measures(claimant, need)
-        if keys != entitlements.measures(holder, amounts) or keys & {*claimant.deserved, *holder.deserved}:
+        if keys != entitlements.measures(holder, amounts) or not keys.isdisjoint(claimant.deserved):
             return False
         for key in keys:
             left = entitlements.held(holder, key) - amounts[key]

@@ -26,6 +26,8 @@ def in_turn(books: Books, bids: Sequence[Bid], now: float, heir: Heir = lambda _
     """Take one, act on it, and only then take the next."""
     if not bids:
         return iter(())
+    if len(bids) == 1:
+        return _with_heirs(bids[0], heir)
     firsts = {bid.payer.queue: bid for bid in bids}
     claims = ((bid.chain, dict.fromkeys(bid.need, 1)) for bid in firsts.values()) if len(firsts) > 1 else ()
     return _Order(books, Entitlements(books, claims), now, heir).among_queues(list(bids), 1)
@@ -40,7 +42,7 @@ class _Order:
 
     def among_queues(self, bids: list[Bid], depth: int) -> Iterator[Bid]:
         """All are under one queue, which is `depth` down from the top."""
-        if all(len(bid.chain) == depth for bid in bids):
+        if len(bids) == 1 or all(len(bid.chain) == depth for bid in bids):
             return self._in_queue(bids)
 
         def rank(bid: Bid) -> _Rank:
@@ -53,6 +55,9 @@ class _Order:
         return chain(own, _merged([self.among_queues(each, depth + 1) for each in branches.values()], rank))
 
     def _in_queue(self, bids: list[Bid]) -> Iterator[Bid]:
+        return _with_heirs(bids[0], self._heir) if len(bids) == 1 else self._by_priority(bids)
+
+    def _by_priority(self, bids: list[Bid]) -> Iterator[Bid]:
         for _, equals in sorted(_split(bids, lambda bid: -bid.priority).items()):
             if equals[0].queue.strict:
                 yield from self._by(_age, equals)
@@ -75,6 +80,13 @@ class _Order:
     def _spent(self, bid: Bid, parts: int) -> _Rank:
         payer = bid.payer
         return (self._books.history.recent((payer.queue, payer.namespace, payer.submitter)[:parts], self._now),)
+
+
+def _with_heirs(first: Bid, heir: Heir) -> Iterator[Bid]:
+    bid: Bid | None = first
+    while bid:
+        yield bid
+        bid = heir(bid)
 
 
 def _age(bid: Bid) -> _Rank:
@@ -102,5 +114,7 @@ def _merged(lines: list[Iterator[Bid]], rank: Callable[[Bid], _Rank]) -> Iterato
     while heap:
         *_, bid, line = heapq.heappop(heap)
         yield bid
-        if head := next(line, None):
+        if not heap:
+            yield from line
+        elif head := next(line, None):
             heapq.heappush(heap, (rank(head), _age(head), head, line))

@@ -59,7 +59,7 @@ class Vacating:
                     return None
                 if seats := self.seats():
                     break
-        return self._spare(seats) if seats else None
+        return self._spare(seats) if seats and len(self._clearing.units) > 1 else seats
 
     def _free_quota(self, units: Sequence[Unit]) -> bool:
         books, bid = self._cluster.books, self._bid
@@ -104,22 +104,21 @@ class Vacating:
                 return True
 
             before = list(self._clearing.units)
-            self._restore_each(keeps_its_nodes)
             # The placement is a heuristic, so it may not find again what is known to fit.
-            if again := self.seats():
+            if again := self.seats() if self._restore_each(keeps_its_nodes) else seats:
                 seats = again
             else:
                 for unit in before:
                     if unit not in self._clearing.units:
                         self._clearing.lift(unit)
-        if self._bid.ask.tied or len(self._clearing.units) * len(seats) <= _MOST_REPLACEMENTS:
-            self._restore_each(lambda _: self.seats() is not None)
+        affordable = self._bid.ask.tied or len(self._clearing.units) * len(seats) <= _MOST_REPLACEMENTS
+        if affordable and self._restore_each(lambda _: self.seats() is not None):
             seats = self.seats() or seats
         return seats
 
-    def _restore_each(self, can_stay: Callable[[Unit], bool]) -> None:
-        """Dearest first, but a gang's core before its optional pods."""
-        clearing = self._clearing
+    def _restore_each(self, can_stay: Callable[[Unit], bool]) -> bool:
+        """Dearest first, but a gang's core before its optional pods. Returns whether any stays."""
+        clearing, before = self._clearing, len(self._clearing.units)
         for unit in sorted(
             clearing.units, key=lambda unit: (not clearing.is_entailed(unit), _cost(unit)), reverse=True
         ):
@@ -127,6 +126,7 @@ class Vacating:
                 clearing.restore(unit)
                 if not can_stay(unit):
                     clearing.lift(unit)
+        return len(clearing.units) < before
 
     def _reseated(self, seats: Iterable[Pod]) -> list[Pod] | None:
         """The same pods on the same nodes, perhaps with other cards."""

@@ -51,17 +51,16 @@ class Verdicts:
 
     def of(self, demands: Demands, rows: Any, *, emptied: bool = False, counting: bool = False) -> Verdict:
         """Unless `counting`, a room of 1 may stand for more."""
-        if any(demand.limits and (demand.limits.ids or demand.limits.barred_ids) for demand in demands):
-            return self._by_id(demands, rows, emptied=emptied, counting=counting)
+        for demand in demands:
+            if demand.limits and (demand.limits.ids or demand.limits.barred_ids):
+                return self._by_id(demands, rows, emptied=emptied, counting=counting)
         numbers = self._stock.column(emptied=emptied)[rows]
         table = self._table(demands, counting=counting)
-        found = table[:, numbers]
-        unknown = np.isnan(found[0])
-        if unknown.any():
-            new = np.unique(numbers[unknown]) if unknown.ndim else np.array([numbers])
-            table[:, new] = self._work_out(demands, new, counting=counting)
-            found = table[:, numbers]
-        return Verdict(*found.astype(np.float64))
+        unknown = np.isnan(table[0, numbers])
+        if new := set(numbers[unknown].tolist()):
+            batch = np.fromiter(new, np.intp)
+            table[:, batch] = self._work_out(demands, batch, counting=counting)
+        return Verdict._make(table[:, numbers].astype(np.float64))
 
     def _table(self, demands: Demands, *, counting: bool) -> NDArray[np.float32]:
         if self._states is not self._stock.states:
@@ -82,6 +81,9 @@ class Verdicts:
         found, first = each[0], demands[0]
         simple = len(demands) == 1 and not (first.shared and first.count > 1)
         quirk = None if first.shared else (first.resource, first.count > 1)
+        builds = {self._states[number].build for number in numbers.tolist()}
+        if simple and all(first.resource in build.pools and quirk not in build.quirks for build in builds):
+            return found
         possible = np.logical_and.reduce([answers[0] > 0 for answers in each]).tolist()
         pools = {demand.resource for demand in demands}
         for position, number in enumerate(numbers.tolist()):

@@ -23,8 +23,14 @@ def units_of(cluster: Cluster, pods: Iterable[Pod], now: float) -> list[Unit]:
 def exposed(cluster: Cluster, rights: Rights, claimant: GangKey) -> Iterator[Pod]:
     """The preemptable pods against which there is a right, each taken alone."""
     own = cluster.gangs[claimant].pods
+    known: dict[object, bool] = {}
     for pods in cluster.books.preemptable.alike():
-        if rights.against([next(iter(pods))]) is not None:
+        first = next(iter(pods))
+        charge = cluster.books.charges[first.uid]
+        kind = charge.payer.queue, id(charge.amounts), first.ticket and first.ticket.priority, rights.was_lent(first)
+        if kind not in known:
+            known[kind] = rights.against([first]) is not None
+        if known[kind]:
             yield from (pod for pod in pods if pod.uid not in own)
 
 

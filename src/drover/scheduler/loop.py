@@ -30,7 +30,7 @@ from drover.scheduler.warner import Warner
 
 COMPONENT = "drover-scheduler"
 _WRITES_PER_SECOND_IN_A_RUSH = 5
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 log = Logger(__name__)
 
@@ -70,7 +70,7 @@ class Scheduler:
         self._changed: set[GangKey] = set()
 
     async def run(self) -> None:
-        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)  # Little is ever cyclic, and each full collection is a stall.
+        gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)  # Little is ever cyclic, and each full collection is a stall.
         await self._feed.check_installed()
         async with asyncio.TaskGroup() as tasks:
             await self._policies.start(tasks)
