@@ -87,6 +87,7 @@ def test_the_agent_follows_a_driver_from_before_its_install_to_its_upgrade(tmp_p
     assert seen["not loaded"] == "DriverError: NVML does not work: Driver Not Loaded."
     assert [card["id"] for card in seen["found"]["cards"]] == uuids
     assert seen["found"]["cards"][3] == {
+        "details": {"firmware": "90.00.00.00.01"},
         "id": uuids[3],
         "index": 3,
         "vendor": "nvidia",
