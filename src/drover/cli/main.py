@@ -54,6 +54,11 @@ SECTIONS = {
         "completion": "Set up completion in your shell.",
         "cluster": "Run a Kubernetes cluster with simulated cards on this machine.",
     },
+    "Installing": {
+        "install": "Install Drover in a cluster.",
+        "upgrade": "Bring a cluster to this version, or change its values.",
+        "uninstall": "Remove Drover from a cluster, but no job or queue.",
+    },
     "Components (the chart runs these)": {
         "operator": "Turn jobs into pods, and keep their status.",
         "scheduler": "Place gangs of pods on nodes and cards.",

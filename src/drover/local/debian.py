@@ -26,7 +26,7 @@ def unpack(
     """Put `programs` in `folder/bin`, with the libraries that the system lacks for them, and `also` these packages."""
     report(f"Downloading {package} from this system's package archive, once for all clusters")
     state, root = folder / "apt", folder / "root"
-    apt = _private_apt(state)
+    apt = private_apt(state)
     # One unreachable third-party source fails the update, and harms nothing.
     update = subprocess.run([*apt, "update"], capture_output=True, text=True, check=False)
     plan = _run([*apt, "install", "--simulate", "--no-install-recommends", package], state, package, update)
@@ -42,7 +42,7 @@ def unpack(
         _expose(next(root.glob(f"**/*bin/{name}")), folder / "bin" / name, libraries)
 
 
-def _private_apt(state: Path) -> list[str]:
+def private_apt(state: Path) -> list[str]:
     """The system's sources and keys, but lists of our own, and none of the hooks that tidy the system's."""
     (state / "lists/partial").mkdir(parents=True)
     (state / "archives/partial").mkdir(parents=True)

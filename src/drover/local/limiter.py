@@ -12,9 +12,9 @@ SOURCES = NATIVE / "limiter"
 FLAGS = ("-O2", "-shared", "-fPIC", "-fvisibility=hidden", "-U_FORTIFY_SOURCE", "-Wl,-Bsymbolic,-z,defs")
 
 
-def build(cache: Path, *flags: str) -> Path:
+def build(cache: Path, *flags: str, program: str = "cc") -> Path:
     arguments = (*FLAGS, *flags, *sorted(source.name for source in SOURCES.glob("*.c")))
-    return compiler.build(SOURCES, {LIMITER.name: arguments}, cache) / LIMITER.name
+    return compiler.build(SOURCES, {LIMITER.name: arguments}, cache, program) / LIMITER.name
 
 
 def image_files(cache: Path, report: Callable[[str], None]) -> dict[str, bytes]:

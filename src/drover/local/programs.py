@@ -52,10 +52,10 @@ def cache_folder() -> Path:
 def fetch(*, offline: bool, report: Callable[[str], None], kubernetes: str = versions.DEFAULT) -> Programs:
     """Fetch whatever is not cached yet. `offline` is the cluster's flag: it then needs no uplink."""
     specs = (*(f"{name} =={versions.RELEASES[kubernetes]}" for name in _KUBERNETES), *_CORE)
-    core = _from_conda("kubernetes", specs, report)
+    core = from_conda("kubernetes", specs, report)
     folders = [core / "bin"]
     if not offline:
-        folders.append(_from_conda("uplink", _UPLINK, report) / "bin")
+        folders.append(from_conda("uplink", _UPLINK, report) / "bin")
     for package, names in _SYSTEM.items():
         folders += _from_system(package, names, report)
     return Programs(tuple(dict.fromkeys(map(str, folders))), str(core / "lib/cni"), str(cache_folder()))
@@ -63,7 +63,7 @@ def fetch(*, offline: bool, report: Callable[[str], None], kubernetes: str = ver
 
 def fetch_rsync(report: Callable[[str], None]) -> Path:
     """A prefix of its own, since containers are shown all of it."""
-    return _from_conda("rsync", _RSYNC, report)
+    return from_conda("rsync", _RSYNC, report)
 
 
 def cached(name: str, fill: Callable[[Path], None], report: Callable[[str], None]) -> Path:
@@ -92,7 +92,7 @@ def cached(name: str, fill: Callable[[Path], None], report: Callable[[str], None
     return folder
 
 
-def _from_conda(name: str, specs: Sequence[str], report: Callable[[str], None]) -> Path:
+def from_conda(name: str, specs: Sequence[str], report: Callable[[str], None]) -> Path:
     digest = hashlib.sha256(repr((platform.machine(), specs)).encode()).hexdigest()[:12]
     return cached(f"{name}-{digest}", lambda folder: asyncio.run(_install(specs, folder, report)), report)
 

@@ -1,7 +1,6 @@
 """Waits until the nodes are Ready with their cards, and all that the chart holds is rolled out."""
 
 import asyncio
-import contextlib
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
@@ -9,27 +8,21 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
 from drover.errors import DroverError, TimedOut
-from drover.kube.client import Client, Selection, decode
-from drover.local import power, release
-from drover.objects.meta import Json, Named
+from drover.install import rollout
+from drover.kube.client import Client, Selection
+from drover.local import power
+from drover.local.release import RELEASE
+from drover.objects.meta import Json
 from drover.objects.nodecards import Inventory, NodeCards
 from drover.objects.resources import (
-    DEPLOYMENTS,
     NODE_CARDS,
     NODES,
-    POD_GROUPS,
-    PODS,
     SERVICE_ACCOUNTS,
-    WEBHOOKS,
-    Resource,
 )
-from drover.objects.terms import SUBMITTER_ANNOTATION
 
 _SECONDS = 240
 _CRASHES = 3
 _STEADY = timedelta(seconds=8)
-_HOPELESS = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
-_DAEMON_SETS = Resource("apps", "v1", "daemonsets", "DaemonSet")
 
 
 @dataclass(frozen=True)
@@ -93,40 +86,16 @@ def outstanding(snapshot: Snapshot, goal: Goal) -> list[str]:
 
 
 async def _look(client: Client) -> Snapshot:
-    ours = Selection(release.NAMESPACE)
-    nodes, deployments, daemon_sets, pods, accounts, published = await asyncio.gather(
+    ours, nodes, accounts, published = await asyncio.gather(
+        rollout.look(client, RELEASE),
         client.list(NODES, into=Json),
-        client.list(DEPLOYMENTS, ours, into=Json),
-        client.list(_DAEMON_SETS, ours, into=Json),
-        client.list(PODS, ours, into=Json),
         client.list(SERVICE_ACCOUNTS, Selection("default"), into=Json),
         client.list(NODE_CARDS, into=NodeCards),
     )
-    deployments, daemon_sets = _released(deployments), _released(daemon_sets)
-    pods = [pod for pod in pods if any(_selects(workload, pod) for workload in (*deployments, *daemon_sets))]
-    awaits_webhook = all(_holds(pod, "Ready") for pod in pods) and await _awaits_webhook(client)
+    unhooked = all(rollout.holds(pod, "Ready") for pod in ours.pods) and await rollout.awaits_webhook(client, RELEASE)
     cards = {each.metadata.name: each.status for each in published}
-    return Snapshot(datetime.now(UTC), nodes, deployments, daemon_sets, pods, bool(accounts), awaits_webhook, cards)
-
-
-async def _awaits_webhook(client: Client) -> bool:
-    """It fails open, so only its work shows that the API server reaches it."""
-    if not await client.list(WEBHOOKS, Selection(fields="metadata.name=drover-webhook"), into=Named):
-        return False
-    probe = {"apiVersion": POD_GROUPS.api_version, "kind": POD_GROUPS.kind, "metadata": {"generateName": "probe-"}}
-    answer = await client.create(POD_GROUPS, probe, namespace=release.NAMESPACE, params={"dryRun": "All"})
-    return SUBMITTER_ANNOTATION not in decode(answer, Named).metadata.annotations
-
-
-def _released(workloads: list[Json]) -> list[Json]:
-    key = "meta.helm.sh/release-name"
-    return [workload for workload in workloads if workload["metadata"].get("annotations", {}).get(key) == release.NAME]
-
-
-def _selects(workload: Json, pod: Json) -> bool:
-    wanted: Json = workload["spec"]["selector"].get("matchLabels", {})
-    labels: Json = pod["metadata"].get("labels", {})
-    return wanted.items() <= labels.items() and "deletionTimestamp" not in pod["metadata"]
+    now = datetime.now(UTC)
+    return Snapshot(now, nodes, ours.deployments, ours.daemon_sets, ours.pods, bool(accounts), unhooked, cards)
 
 
 def _offers(node: Json, resources: Mapping[str, int], published: Inventory) -> bool:
@@ -140,28 +109,16 @@ def _is_ready(node: Json, boot_id: str) -> bool:
     taints = {taint["key"] for taint in node["spec"].get("taints", [])}
     return (
         power.booted_since(node["status"]["nodeInfo"]["bootID"], boot_id)
-        and _holds(node, "Ready")
+        and rollout.holds(node, "Ready")
         and not taints & {"node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"}
     )
 
 
-def _holds(item: Json, condition: str) -> bool:
-    return any(held["type"] == condition and held["status"] == "True" for held in item["status"].get("conditions", []))
-
-
 def _is_rolled_out(workload: Json, snapshot: Snapshot, started: datetime) -> bool:
-    status = workload["status"]
-    counts: tuple[str, ...]
-    if "replicas" in workload["spec"]:
-        wanted, counts = workload["spec"]["replicas"], ("replicas", "updatedReplicas", "availableReplicas")
-    else:
-        wanted, counts = status["desiredNumberScheduled"], ("updatedNumberScheduled", "numberAvailable")
-    serving = [pod for pod in snapshot.pods if _selects(workload, pod) and _serves_since(pod, started, snapshot.taken)]
-    return (
-        status.get("observedGeneration") == workload["metadata"]["generation"]
-        and all(status.get(count, 0) == wanted for count in counts)
-        and len(serving) >= wanted
+    serving = sum(
+        rollout.selects(workload, pod) and _serves_since(pod, started, snapshot.taken) for pod in snapshot.pods
     )
+    return rollout.is_rolled_out(workload) and serving >= rollout.replicas(workload)
 
 
 def _serves_since(pod: Json, started: datetime, now: datetime) -> bool:
@@ -171,7 +128,7 @@ def _serves_since(pod: Json, started: datetime, now: datetime) -> bool:
         # One that keeps crashing looks Ready for a moment each time, unless it has a probe.
         if current < started or (previous >= started and now - current < _STEADY):
             return False
-    return _holds(pod, "Ready")
+    return rollout.holds(pod, "Ready")
 
 
 def _start_of(state: Json | None) -> datetime:
@@ -184,22 +141,14 @@ def _containers(snapshot: Snapshot) -> Iterator[tuple[Json, Json]]:
 
 async def _refuse_if_hopeless(client: Client, pod: Json, container: Json, restarts: int) -> None:
     name, waiting = pod["metadata"]["name"], container["state"].get("waiting", {})
-    if waiting.get("reason") in _HOPELESS:
+    if waiting.get("reason") in rollout.NO_IMAGE:
         raise DroverError(f"Pod {name} cannot get its image: {waiting.get('message')}", "Check the --set values.")
-    if restarts < _CRASHES or container["ready"]:
-        return
-    words = container.get("lastState", {}).get("terminated", {}).get("message", "")
-    with contextlib.suppress(DroverError):
-        params = {"container": container["name"], "tailLines": "15"}
-        lines = [line async for line in client.log_lines(name, namespace=release.NAMESPACE, params=params)]
-        words = b"".join(lines).decode(errors="replace") or words
-    raise DroverError(f"Pod {name} keeps exiting:\n{words.rstrip()}", "Check the --set values.")
+    if restarts >= _CRASHES and not container["ready"]:
+        words = await rollout.last_words(client, pod, container, 15)
+        raise DroverError(f"Pod {name} keeps exiting:\n{words}", "Check the --set values.")
 
 
 def _troubles(snapshot: Snapshot) -> Iterator[str]:
     for pod in snapshot.pods:
-        waits = [container["state"].get("waiting", {}) for container in pod["status"].get("containerStatuses", [])]
-        for trouble in (*waits, *pod["status"].get("conditions", [])):
-            if "message" in trouble:
-                yield f"\n  {pod['metadata']['name']}: {trouble['message']}"
-                break
+        if trouble := next(rollout.troubles(pod), None):
+            yield f"\n  {pod['metadata']['name']}: {trouble}"

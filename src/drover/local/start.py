@@ -102,7 +102,8 @@ def _start(home: Home, settings: Settings, report: Report) -> None:
     environment = host_image.find_environment(programs.fetch_rsync(report))
     shutil.rmtree(home.run)
     home.run.mkdir()
-    Release(home, fetched, _values(settings)).check(versions.RELEASES[settings.kubernetes])
+    if values := _values(settings):
+        asyncio.run(Release(home, fetched, values).check(versions.RELEASES[settings.kubernetes]))
 
     with relay.listen(settings.port) as listener:
         settings = msgspec.structs.replace(settings, port=listener.getsockname()[1])

@@ -9,13 +9,12 @@ from msgspec import field
 from drover.errors import Forbidden, NotFound
 from drover.kube.client import Client, Selection, decode
 from drover.objects.meta import Named, Wire
-from drover.objects.resources import NAMESPACES, QUEUES, Resource
+from drover.objects.resources import NAMESPACES, QUEUES, SELF_ACCESS_REVIEWS, Resource
 from drover.objects.schema import suggestion
 from drover.objects.terms import QUEUE_ANNOTATION
 
 _DEFAULT_QUEUE = "default"
 _WHO = Resource("authentication.k8s.io", "v1", "selfsubjectreviews", "SelfSubjectReview", namespaced=False)
-_MAY = Resource("authorization.k8s.io", "v1", "selfsubjectaccessreviews", "SelfSubjectAccessReview", namespaced=False)
 _ABILITIES = {
     "list": {"verb": "list", "group": "kubeflow.org", "resource": "pytorchjobs"},
     "submit": {"verb": "create", "group": "kubeflow.org", "resource": "pytorchjobs"},
@@ -108,7 +107,7 @@ async def identify(client: Client, namespace: str) -> Identity:
 
 async def _allowed(client: Client, namespace: str, questions: dict[str, dict[str, str]]) -> list[str]:
     specs = ({"resourceAttributes": {**asked, "namespace": namespace}} for asked in questions.values())
-    verdicts = await asyncio.gather(*(_review(client, _MAY, {"spec": spec}) for spec in specs))
+    verdicts = await asyncio.gather(*(_review(client, SELF_ACCESS_REVIEWS, {"spec": spec}) for spec in specs))
     return [name for name, verdict in zip(questions, verdicts, strict=True) if verdict.allowed]
 
 

@@ -1,0 +1,58 @@
+"""What the cluster knows of Drover's Helm release."""
+
+import contextlib
+from dataclasses import dataclass
+
+from drover.errors import NotFound
+from drover.install.helm import Release
+from drover.kube.client import Client, Selection
+from drover.objects.meta import Meta, Named, Wire
+from drover.objects.resources import CONFIG_MAPS, SECRETS
+
+SITE = "drover-site"  # A ConfigMap in kube-public, which every release has whatever its values.
+
+
+class _Site(Wire):
+    metadata: Meta
+    data: dict[str, str]
+
+
+@dataclass(frozen=True)
+class History:
+    release: Release
+    records: list[Meta]
+    """Helm's own, one for each revision."""
+    version: str = ""
+    image: str = ""
+
+    @property
+    def deployed(self) -> int | None:
+        """The last revision that Helm completed."""
+        done = (each.labels for each in self.records if each.labels["status"] == "deployed")
+        return max((int(labels["version"]) for labels in done), default=None)
+
+    @property
+    def pending(self) -> list[Meta]:
+        """Helm is at work on these, or was killed. They stop every other Helm."""
+        return [each for each in self.records if each.labels["status"].startswith("pending-")]
+
+
+async def read(client: Client, usual: Release) -> History:
+    """Of the release that the cluster has, under whatever name and namespace, or else of the usual one."""
+    release, version, image = usual, "", ""
+    with contextlib.suppress(NotFound):
+        site = await client.get(CONFIG_MAPS, SITE, namespace="kube-public", into=_Site)
+        release = owner(site.metadata) or usual
+        version, image = site.metadata.labels.get("app.kubernetes.io/version", ""), site.data.get("image", "")
+    records = Selection(release.namespace, labels=f"owner=helm,name={release.name}", metadata_only=True)
+    return History(release, [each.metadata for each in await client.list(SECRETS, records, into=Named)], version, image)
+
+
+async def unlock(client: Client, history: History) -> None:
+    for record in history.pending:
+        await client.delete(SECRETS, record.name, namespace=record.namespace)
+
+
+def owner(metadata: Meta) -> Release | None:
+    name, namespace = (metadata.annotations.get(f"meta.helm.sh/release-{key}") for key in ("name", "namespace"))
+    return Release(name, namespace) if name and namespace else None

@@ -1,0 +1,115 @@
+"""Works out an install or an upgrade, and refuses one that cannot succeed. It changes nothing."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from drover.errors import Conflict, NotFound
+from drover.install import checks, definitions, history, images, pull_secrets
+from drover.install.helm import Helm, Release
+from drover.install.history import History
+from drover.kube.client import Client
+from drover.kube.discovery import discover
+from drover.objects.meta import Json, Meta, Named
+from drover.objects.resources import DEFINITIONS, NAMESPACES, Resource
+
+
+@dataclass(frozen=True)
+class Request:
+    upgrade: bool = False
+    namespace: str | None = None
+    values: Sequence[str] = ()  # As flags of Helm's.
+    image: str | None = None
+    login: pull_secrets.Login | None = None
+    shared_with: Sequence[str] = ()  # The namespaces that get a copy of the pull secret.
+    reset_values: bool = False
+
+    @property
+    def flags(self) -> list[str]:
+        image = images.as_values(self.image) if self.image is not None else []
+        return [*self.values, *image, *pull_secrets.as_values(self.login, self.shared_with)]
+
+
+@dataclass(frozen=True)
+class Plan:
+    history: History
+    kubernetes: str
+    values: list[str]  # As flags of Helm's.
+    definitions: list[Json]
+    objects: list[Json]
+    secrets: list[Json]
+    fresh: list[Json]
+    """What is not there yet, and `helm uninstall` would leave behind."""
+    warnings: list[str]
+
+
+async def make(client: Client, helm: Helm, request: Request, scratch: Path) -> Plan:
+    """The plan needs `scratch` until it has been carried out."""
+    values = request.flags
+    kubernetes = await checks.kubernetes_version(client)
+    await checks.administrator(client)
+    past = await history.read(client, Release(namespace=request.namespace or Release.namespace))
+    release = past.release
+    checks.not_locked(past, datetime.now(UTC))
+    if request.upgrade:
+        checks.installed(past, request.namespace)
+        checks.not_a_downgrade(past)
+    else:
+        checks.not_installed(past)
+    if past.deployed and not request.reset_values:
+        (scratch / "earlier.json").write_bytes((await helm.given_values(release, past.deployed)).encode())
+        values.insert(0, f"--values={scratch / 'earlier.json'}")
+
+    objects = await helm.render(release, values, kubernetes)
+    image = images.own(objects)
+    if request.image is None:
+        checks.image_is_chosen(image, past)
+    chosen = definitions.chosen()
+    secrets = await pull_secrets.wanted(client, release.namespace, image, request.login, request.shared_with)
+    everything = [own_namespace(release), *chosen, *objects]
+    present = list(zip(everything, await asyncio.gather(*(look_up(client, each) for each in everything)), strict=True))
+    if namespace := present[0][1]:
+        checks.namespace_fits(namespace, objects)
+    _refuse_if_taken([(each, found) for each, found in present if found and not _outlives_release(each)], release)
+    fresh = [each for each, found in present if not found and _outlives_release(each)]
+
+    warnings = []
+    if checks.numbers(kubernetes)[:2] > checks.numbers(checks.NEWEST_KUBERNETES):
+        warnings.append(f"Drover is tested up to Kubernetes {checks.NEWEST_KUBERNETES}, and this is {kubernetes}.")
+    return Plan(past, kubernetes, values, chosen, objects, secrets, fresh, warnings)
+
+
+def own_namespace(release: Release) -> Json:
+    metadata = {"name": release.namespace, "labels": {checks.POD_SECURITY: "privileged"}}
+    return {"apiVersion": NAMESPACES.api_version, "kind": NAMESPACES.kind, "metadata": metadata}
+
+
+async def resource_of(client: Client, manifest: Json) -> Resource | None:
+    return await discover(client, manifest["apiVersion"], manifest["kind"])
+
+
+async def look_up(client: Client, manifest: Json) -> Meta | None:
+    name, namespace = manifest["metadata"]["name"], manifest["metadata"].get("namespace")
+    if (resource := await resource_of(client, manifest)) is None:
+        return None
+    try:
+        return (await client.get(resource, name, namespace=namespace, into=Named)).metadata
+    except NotFound:
+        return None
+
+
+def _outlives_release(manifest: Json) -> bool:
+    annotations = manifest["metadata"].get("annotations") or {}
+    kept = "helm.sh/hook" in annotations or annotations.get("helm.sh/resource-policy") == "keep"
+    return kept or manifest["kind"] in (NAMESPACES.kind, DEFINITIONS.kind)
+
+
+def _refuse_if_taken(present: Sequence[tuple[Json, Meta]], release: Release) -> None:
+    if taken := [f"{each['kind']} {found.name}" for each, found in present if history.owner(found) != release]:
+        more = f" and {len(taken) - 5} more" if len(taken) > 5 else ""
+        raise Conflict(
+            f"The chart makes objects that exist, and are not its own: {', '.join(taken[:5])}{more}.",
+            "Delete them, or uninstall what made them.",
+        )
