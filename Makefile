@@ -15,13 +15,16 @@ BESIDE_LINT := --no-print-directory --jobs 2 lint pytest
 # Without bytecode, each lane would rewrite every test module's assertions in each run.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help install demo test test-oldest test-frameworks test-gpu quick pytest lint bench crds lock clean
+.PHONY: help install demo image test test-oldest test-frameworks test-gpu quick pytest lint bench crds lock clean
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-16s %s\n", $$1, $$2}' Makefile
 
 demo: .venv/.local .venv/.torch ## Start a local cluster and train a PyTorch job on it
 	@PATH="$(CURDIR)/$(BIN):$$PATH" sh examples/demo.sh
+
+image: .venv/.image ## Build the image into dist/, with no engine; ARCH='amd64 arm64', PUSH=REGISTRY/NAME[:TAG]
+	@$(BIN)/python -m image $(addprefix --arch=,$(ARCH)) $(addprefix --push=,$(PUSH))
 
 install: .venv/.dev .venv/.torch ## Make .venv/ with drover and all that the tests need
 
@@ -74,7 +77,7 @@ $(BIN)/pip:
 	  { echo 'Drover needs Python 3.11 or later. Name one: make demo PYTHON=python3.12' >&2; exit 1; }
 	$(PYTHON) -m venv .venv
 
-.venv/.local .venv/.dev: .venv/.%: pyproject.toml constraints.txt | $(BIN)/pip
+.venv/.local .venv/.image .venv/.dev: .venv/.%: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo 'Installing Drover and its dependencies into .venv/'
 	@$(PIP) --editable '.[$*]' | $(DOTS)
 	@$(BIN)/python -m compileall -q src # Pods see the checkout read-only, so they would compile it at every start.
