@@ -16,6 +16,7 @@ from drover.operator.webhook.server import Webhook
 @click.command()
 @click.option("--image", required=True, help="Drover's own image, for the containers that it adds to jobs.")
 @click.option("--image-pull-policy", type=click.Choice(["Always", "IfNotPresent", "Never"]), default="IfNotPresent")
+@click.option("--pull-secret", "pull_secrets", multiple=True, help="For that image, a Secret in each job's namespace.")
 @click.option("--scheduler", default="drover", show_default=True, help="For pods whose template names none.")
 @click.option("--cluster-domain", default="", help="Added to the addresses in TF_CONFIG, such as cluster.local.")
 @click.option("--rdma-resource", default=Site.rdma_resource, show_default=True, help="What a job with RDMA asks for.")

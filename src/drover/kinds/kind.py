@@ -55,6 +55,7 @@ class Site:
     rdma_resource: str = "rdma/hca"
     tensorboard_image: str = ""  # By default, Drover's own.
     keep_demands: bool = False  # Another product serves the cards, and needs demands as they were written.
+    pull_secrets: tuple[str, ...] = ()  # For Drover's image, by their names in each job's own namespace.
     mps: bool = False  # The agents cap shares of compute with MPS.
 
 

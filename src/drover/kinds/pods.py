@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 
 from drover.kinds import addons, nearness, podspec
+from drover.kinds.addons import pull_secrets
 from drover.kinds.ascend import conventions
 from drover.kinds.kind import Kind, Site
 from drover.model.job import Job, Replica, RestartPolicy
@@ -44,6 +45,7 @@ def build_pod(kind: Kind[Any], job: Job[Any], replica: Replica, progress: Progre
     kind.shape_pod(job, replica, pod, site)
     conventions.shape_pod(job, replica, pod, site)
     nearness.shape_pod(job, replica, pod)
+    pull_secrets.add_for_own_image(pod["spec"], site)
     podspec.add_env([podspec.container_named(pod, role.container)], {"DROVER_ATTEMPT": attempt})
     return pod
 

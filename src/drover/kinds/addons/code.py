@@ -138,7 +138,7 @@ def children(job: Job[object], progress: Progress, site: Site) -> Iterator[Child
     podspec.add_env([container], {"DROVER_REVISION": pinned, "TMPDIR": _FOLDER, "HOME": _FOLDER})
     yield Child(CONFIG_MAPS, name, {"data": {"revision": progress.code_revision}})
     yield from companions.private_service(job, _SERVER, _SERVER)
-    yield companions.deployment(job, _SERVER, pod["spec"])
+    yield companions.deployment(job, _SERVER, pod["spec"], site)
 
 
 def _working_dir(job: Job[object], role: Role) -> str:

@@ -16,7 +16,7 @@ PORT = 8470
 _TOKEN_KEY = "token"
 
 
-def deployment(job: Job[object], companion: str, spec: Json, **labels: str) -> Child:
+def deployment(job: Job[object], companion: str, spec: Json, site: Site, **labels: str) -> Child:
     """Its pod may go wherever the job's may, and can pull what they can."""
     templates = [role.template["spec"] for role in job.roles.values()]
     account = next(filter(None, (each.get("serviceAccountName") for each in templates)), None)
@@ -30,6 +30,7 @@ def deployment(job: Job[object], companion: str, spec: Json, **labels: str) -> C
         **({"serviceAccountName": account} if account else {}),
         **spec,
     }
+    pull_secrets.add_for_own_image(spec, site)
     fields = {
         "replicas": 1,
         "revisionHistoryLimit": 0,

@@ -113,7 +113,7 @@ def children(job: Job[object], progress: Progress, site: Site) -> Iterator[Child
         yield from companions.private_service(job, _NAME, _INBOX)
     viewer["args"].append(literal(_log_option(folders)))
 
-    yield companions.deployment(job, _NAME, pod["spec"], role=_NAME)
+    yield companions.deployment(job, _NAME, pod["spec"], site, role=_NAME)
     ports = [{"name": "http", "port": PORT}]
     spec = {"type": board.service_type, "selector": companions.selector(job, _NAME), "ports": ports}
     yield Child(SERVICES, names.host_name(job.name, _NAME), {"metadata": {"labels": {"role": _NAME}}, "spec": spec})
