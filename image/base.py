@@ -45,7 +45,7 @@ def _download(machine: Machine, state: Path) -> list[Path]:
     run(*apt, "update", "--error-on=any")
     plan = run(*apt, "install", "--simulate", "--no-install-recommends", *contents.PACKAGES)
     names = [line.split()[1] for line in plan.splitlines() if line.startswith("Inst ")]
-    run(*apt, "download", *(n for n in names if n in contents.PACKAGES or n.startswith(contents.LIBRARIES)), cwd=state)
+    run(*apt, "download", *(n for n in names if n in contents.PACKAGES or contents.LIBRARIES.match(n)), cwd=state)
     return sorted(state.glob("*.deb"))
 
 

@@ -1,5 +1,6 @@
 """All that the image holds, and how it runs."""
 
+import re
 from typing import NamedTuple
 
 from drover.version import VERSION
@@ -23,8 +24,8 @@ PACKAGES = {
     "util-linux": "unshare, for MPS",
     "mount": "MPS",
 }
-LIBRARIES = ("lib", "python3", "zlib")
-"""Of the packages that those depend on, the ones that begin so. The rest serve Debian's installer."""
+LIBRARIES = re.compile(r"(?!.*(perl|gdbm|pam-modules|semanage))(lib|python3|zlib)")
+"""Which of the packages that those depend on are taken. The rest serve Debian's installer."""
 LEFT_OUT = (
     *(f"usr/share/{name}" for name in ("bash-completion", "info", "lintian", "locale", "man", "zoneinfo/right")),
     "usr/lib/*/gconv",
