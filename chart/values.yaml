@@ -31,6 +31,8 @@ jobs:
   rdmaResource: rdma/hca
   # By default, Drover's own image.
   tensorboardImage: ""
+  # Secrets, by their names in each job's own namespace, that pull Drover's image for the containers that it adds.
+  pullSecrets: []
 
 # Code that users upload from their own machines.
 uploads:
@@ -189,3 +191,15 @@ agent:
   nodeSelector: {}
   tolerations:
     - operator: Exists
+
+# Runs NVIDIA's driver container on each node that has NVIDIA's cards and no driver.
+nvidiaDriver:
+  enabled: false
+  # The image is REPOSITORY:VERSION-SYSTEM, and each system gets a DaemonSet. A node's label
+  # drover.dev/needs-nvidia-driver names its system.
+  repository: nvcr.io/nvidia/driver
+  version: 580.178.04
+  systems: [ubuntu22.04, ubuntu24.04]
+  # For the container, such as {KERNEL_MODULE_TYPE: open, HTTPS_PROXY: "http://proxy.example.com:3128"}.
+  env: {}
+  nodeSelector: {}

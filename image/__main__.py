@@ -6,12 +6,11 @@ from pathlib import Path
 import click
 
 from drover.errors import DroverError
-from drover.local import programs
 from drover.local.images import canonical
 from drover.local.layers import ARCHITECTURE
 from drover.version import VERSION
 from image import contents, layers, oci
-from image.programs import run
+from image.programs import crane, run
 
 
 @click.command()
@@ -37,10 +36,9 @@ def main(machines: tuple[str, ...], out: Path, push: str | None, root: Path | No
 
 
 def _push(archive: Path, name: str) -> str:
-    crane = programs.from_conda("crane", ["crane ==0.21.6"], _report) / "bin/crane"
     with tempfile.TemporaryDirectory() as layout:
         run("tar", "--extract", "--file", archive, "--directory", layout)
-        return run(crane, "push", layout, name).strip()
+        return run(crane(_report), "push", layout, name).strip()
 
 
 def _report(progress: str) -> None:

@@ -20,7 +20,7 @@ Report = Callable[[str], None]
 
 def build(machine: Machine, report: Report) -> list[oci.Layer]:
     wheels.compiler_for(machine)
-    recipe = _digest((CHECKOUT / "image").glob("*.py"))
+    recipe = _digest(CHECKOUT / f"image/{name}.py" for name in ("base", "contents", "layers", "oci", "wheels"))
     pins = recipe + _digest([CHECKOUT / "pyproject.toml", CHECKOUT / "constraints.txt"])
     sources = _digest(path for name in ("src", "chart", "native") for path in (CHECKOUT / name).rglob("*"))
     today = datetime.datetime.now(datetime.UTC).date()  # So that Debian's security updates arrive.

@@ -2,9 +2,16 @@
 
 import os
 import subprocess
+from collections.abc import Callable
 from pathlib import Path
 
 from drover.errors import Misconfigured
+from drover.local.programs import from_conda
+
+
+def crane(report: Callable[[str], None]) -> Path:
+    """It speaks to registries, with the credentials that `docker login` or `crane auth login` left."""
+    return from_conda("crane", ["crane ==0.21.6"], report) / "bin/crane"
 
 
 def run(*command: str | Path, cwd: Path | None = None) -> str:

@@ -77,6 +77,9 @@ rules:
 {{- $args = append $args (printf "--node-lost-after=%d" (int (.Values.operator.nodeLostAfter | default 60))) }}
 {{- $args = append $args (printf "--quarantine-jobs=%d" (int (dig "quarantine" "jobs" 3 .Values.operator))) }}
 {{- $args = append $args (printf "--quarantine-percent=%d" (int (dig "quarantine" "mostPercent" 10 .Values.operator))) }}
+{{- range .Values.jobs.pullSecrets }}
+{{- $args = append $args (printf "--pull-secret=%s" .) }}
+{{- end }}
 {{- if not .Values.agent.enabled }}
 {{- $args = append $args "--keep-demands" }}
 {{- else if .Values.agent.mps }}

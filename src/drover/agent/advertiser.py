@@ -98,7 +98,13 @@ class Advertiser:
         basis = None
         while True:
             change, inventory = self._changes.next(), self._inventory
-            latest = (self.watch.get(self._name), inventory.cards, inventory.yielded, inventory.discoveries)
+            latest = (
+                self.watch.get(self._name),
+                inventory.cards,
+                inventory.yielded,
+                inventory.discoveries,
+                inventory.requests,
+            )
             patch = self._patch() if latest != basis else None
             self.is_current = patch is None
             if patch is None:
@@ -121,7 +127,7 @@ class Advertiser:
             return None
         return node_patch(
             node,
-            {key: value for found in discoveries for key, value in found.labels.items()},
+            {key: value for found in discoveries for key, value in found.labels.items()} | inventory.requests,
             {key: value for found in discoveries for key, value in found.annotations.items()},
             {name: offer.total for name, offer in everything.items() if not offer.served},
         )

@@ -48,6 +48,8 @@ class Inventory:
         """Those that the agent serves, marked with their faults."""
         self.yielded: frozenset[str] = frozenset()
         """The pools whose whole cards the vendor's own plugin hands out."""
+        self.requests: dict[str, str] = {}
+        """Labels for the Node, which it may need even with no driver."""
 
     @property
     def vendors(self) -> list[Vendor]:
@@ -106,6 +108,7 @@ class Inventory:
             await self.scan()
 
     async def scan(self) -> None:
+        await self._note_requests()
         before, well = dict(self._discoveries), {card.id for card in self.found if card.healthy}
         cards, missing = await self._scan_all()
         if any(card.id in well and not card.healthy for card in cards):
@@ -117,6 +120,18 @@ class Inventory:
             drivers = {name: found.driver_version for name, found in self._discoveries.items()}
             log.info("cards changed", cards=len(cards), answering=len(cards) - len(missing), **drivers)
             self._update()
+
+    async def _note_requests(self) -> None:
+        requests: dict[str, str] = {}
+        try:
+            for vendor in self._vendors.values():
+                requests |= await asyncio.to_thread(vendor.requests, self.node)
+        except OSError:  # A driver's root went in the middle of the look.
+            return
+        if requests != self.requests:
+            log.info("the node's requests changed", labels=requests)
+            self.requests = requests
+            self._changes.announce()
 
     def _update(self) -> None:
         self.cards = tuple(_marked(card, self.faults) for card in self.found if card.vendor not in self._aside)

@@ -1,5 +1,6 @@
 """All that the agent knows of a vendor. A new one is a subclass of `Vendor` and a line in `vendors.py`."""
 
+import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -32,6 +33,12 @@ class Host:
 
     def path(self, on_node: PurePosixPath | str) -> Path:
         return self.root / PurePosixPath(on_node).relative_to("/")
+
+    def read(self, on_node: str) -> str:
+        """Empty if there is no such file."""
+        with contextlib.suppress(OSError):
+            return self.path(on_node).read_text(errors="replace").strip()
+        return ""
 
 
 @dataclass(frozen=True)
@@ -133,6 +140,12 @@ class Vendor(ABC):
 
         It is asked now and then, and whenever the Node's labels change.
         """
+
+    def requests(self, node: Meta) -> Mapping[str, str]:
+        """Labels by which the Node asks for something, such as a driver. It is asked before each scan, in
+        a thread of its own, and must not call the driver.
+        """
+        return {}
 
     def device_id(self, card: Card) -> str:
         """What the vendor's own device plugin calls the card, in the kubelet's checkpoint."""

@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import math
+import re
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -17,8 +19,12 @@ from drover.objects.resources import DAEMON_SETS, DEPLOYMENTS, EVENTS, NODES, PO
 from drover.objects.terms import SUBMITTER_ANNOTATION
 
 NO_IMAGE = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
+CRASHES = 3
 _OURS = "app.kubernetes.io/name=drover"
-_PATIENCE_SECONDS = 15  # The kubelet tries a second time after ten.
+_PATIENCE_SECONDS = 60  # For a failure that may pass, such as a registry's.
+_REFUSED_PULL = re.compile(
+    "401 Unauthorized|403 Forbidden|: not found|manifest unknown|access denied|authorization failed"
+)
 _WEBHOOK_SECONDS = 20
 _GONE_SECONDS = 60
 _SHOWN_PODS = 3
@@ -69,14 +75,18 @@ async def wait(
 ) -> list[str]:
     """Returns warnings. Agents on nodes that are down are not waited for."""
     began, next_report = time.monotonic(), 0.0
-    failing_since: dict[str, float] = {}
+    deadlines: dict[str, float] = {}
     while True:
         rollout, down, now = await look(client, release), await _nodes_down(client), time.monotonic()
         if not (awaited := outstanding(rollout, down)):
             break
-        failing = {_name(each): each for each in awaited if is_failing(rollout.pods_of(each), earlier_pods)}
-        failing_since = {name: failing_since.get(name, now) for name in failing}
-        if hopeless := [each for name, each in failing.items() if now - failing_since[name] > _PATIENCE_SECONDS]:
+        failing = {_name(each): patience(rollout.pods_of(each), earlier_pods) for each in awaited}
+        deadlines = {
+            name: min(deadlines.get(name, math.inf), now + seconds)
+            for name, seconds in failing.items()
+            if seconds < math.inf
+        }
+        if hopeless := [each for each in awaited if now >= deadlines.get(_name(each), math.inf)]:
             raise Hopeless(
                 f"Drover does not start.{await _explain(client, release, rollout, hopeless)}",
                 "Check --image, the registry's password and the values. To look at the pods, add --keep.",
@@ -121,14 +131,20 @@ def replicas(workload: Json) -> int:
     return int(workload["status"]["desiredNumberScheduled"]) if _rolls(workload) else 0
 
 
-def is_failing(pods: Sequence[Json], earlier: Collection[str]) -> bool:
-    """One node's trouble is not the release's: if any new pod works, the rest may too."""
+def patience(pods: Sequence[Json], earlier: Collection[str]) -> float:
+    """For how many more seconds a workload may go on so. If any new pod works, the trouble is only some node's."""
     new = [pod for pod in pods if pod["metadata"]["uid"] not in earlier]
-    containers = [container for pod in new for container in pod["status"].get("containerStatuses", [])]
-    return not any(holds(pod, "Ready") for pod in new) and any(
-        each["restartCount"] > 1 or _waiting(each).get("reason") in (*NO_IMAGE, "CreateContainerConfigError")
-        for each in containers
-    )
+    if any(holds(pod, "Ready") for pod in new):
+        return math.inf
+    containers = (container for pod in new for container in pod["status"].get("containerStatuses", []))
+    return min(map(_patience_with, containers), default=math.inf)
+
+
+def _patience_with(container: Json) -> float:
+    reason, message = (_waiting(container).get(key, "") for key in ("reason", "message"))
+    if container["restartCount"] >= CRASHES or (reason in NO_IMAGE and _REFUSED_PULL.search(message)):
+        return 0
+    return _PATIENCE_SECONDS if reason in (*NO_IMAGE, "CreateContainerConfigError") else math.inf
 
 
 def selects(workload: Json, pod: Json) -> bool:
@@ -205,7 +221,7 @@ async def _explain(client: Client, release: Release, rollout: Rollout, workloads
 async def _why_not_ready(client: Client, pod: Json, events: Sequence[Json]) -> str:
     own = [each["message"] for each in events if each["involvedObject"].get("uid") == pod["metadata"]["uid"]]
     for container in pod["status"].get("containerStatuses", []):
-        if _waiting(container).get("reason") in NO_IMAGE:  # While it backs off, only an event has the cause.
+        if _waiting(container).get("reason") in NO_IMAGE:  # While it backs off, only an event may have the cause.
             return str(next((each for each in own if each.startswith("Failed to pull")), next(troubles(pod), "")))
         if not container["ready"] and (words := await last_words(client, pod, container, 3)):
             return "its log ends:" + "".join(f"\n      {line}" for line in words.splitlines())

@@ -21,7 +21,6 @@ from drover.objects.resources import (
 )
 
 _SECONDS = 240
-_CRASHES = 3
 _STEADY = timedelta(seconds=8)
 
 
@@ -143,7 +142,7 @@ async def _refuse_if_hopeless(client: Client, pod: Json, container: Json, restar
     name, waiting = pod["metadata"]["name"], container["state"].get("waiting", {})
     if waiting.get("reason") in rollout.NO_IMAGE:
         raise DroverError(f"Pod {name} cannot get its image: {waiting.get('message')}", "Check the --set values.")
-    if restarts >= _CRASHES and not container["ready"]:
+    if restarts >= rollout.CRASHES and not container["ready"]:
         words = await rollout.last_words(client, pod, container, 15)
         raise DroverError(f"Pod {name} keeps exiting:\n{words}", "Check the --set values.")
 

@@ -1,6 +1,5 @@
 """NVIDIA cards: found through NVML, and put into containers with no NVIDIA runtime."""
 
-import contextlib
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -9,6 +8,7 @@ from datetime import UTC, datetime
 import pynvml
 
 from drover.agent.nvidia import nvml, sensors
+from drover.agent.nvidia.absence import driver_request
 from drover.agent.nvidia.chips import VENDOR, Chip, Part
 from drover.agent.nvidia.diagnosis import diagnose
 from drover.agent.nvidia.driver import Driver, find_driver
@@ -52,7 +52,7 @@ class Nvidia(Vendor):
         self._session = Session(settings.sharing)
         self._limiter = Limiter(settings.sharing, STATE_FOLDER / "pods", STATE_FOLDER / "mps")
         self._parts: dict[str, tuple[Chip, Part]] = {}  # By card ID. Replaced whole, since the event loop reads it.
-        booted = re.search(r"^btime ([0-9]+)", self._read("/proc/stat"), re.MULTILINE)
+        booted = re.search(r"^btime ([0-9]+)", self._host.read("/proc/stat"), re.MULTILINE)
         self._booted = datetime.fromtimestamp(int(booted[1]) if booted else 0, UTC)
 
     def scan(self, node: Meta) -> Discovery | None:
@@ -71,17 +71,21 @@ class Nvidia(Vendor):
         return Discovery(
             version,
             tuple(part.card for chip in chips for part in chip.parts),
-            labels=node_labels(self._session.chips, version, cuda, self._read("/sys/class/dmi/id/product_name")),
+            labels=node_labels(self._session.chips, version, cuda, self._host.read("/sys/class/dmi/id/product_name")),
             topologies=read_topologies([chip for chip in chips if chip.parts[0].instances is None]),
             notes=tuple(notes),
         )
+
+    def requests(self, node: Meta) -> Mapping[str, str]:
+        return driver_request(self._host, self._settings.nvidia_driver_roots, node.labels)
 
     def plugin_sockets(self, pool: str) -> Collection[str]:
         name = f"nvidia-{pool.partition('/')[2]}.sock"
         return (name, "nvidia.sock") if pool == NVIDIA_GPU else (name,)
 
     def access(self, recipient: Recipient) -> Access:
-        driver = self._driver()
+        if not (driver := self._driver()).is_present():
+            raise DriverError(f"The NVIDIA driver has gone from {driver.root}.", "Its container may be restarting.")
         devices = {f"/dev/{name}": path for name in _CONTROL_DEVICES if (path := driver.device(name))}
         if "/dev/nvidia-uvm" not in devices:
             log.warning("CUDA will not work in a container", container=recipient.container, why=_NO_UVM)
@@ -103,6 +107,7 @@ class Nvidia(Vendor):
             yield from diagnose(card, symptoms, record, self._settings.xid_levels, now=now, booted=self._booted)
 
     def read(self) -> Mapping[str, Reading]:
+        self._let_go_if_gone()
         readings = self._session.readings().items()
         return {card: replace(reading, processes=self._renumbered(reading.processes)) for card, reading in readings}
 
@@ -118,7 +123,13 @@ class Nvidia(Vendor):
             raise DriverError("This node has no NVIDIA driver.")
         return self._loaded
 
+    def _let_go_if_gone(self) -> None:
+        """A driver container takes its root away first. It can unload the modules only once nobody has them open."""
+        if self._loaded and not self._loaded.is_present():
+            self._session.close()
+
     def _load_driver(self) -> bool:
+        self._let_go_if_gone()
         driver = find_driver(self._host, self._settings.nvidia_driver_roots)
         if driver is None:
             return False
@@ -141,8 +152,3 @@ class Nvidia(Vendor):
             if (path := driver.device(name)) is None:
                 raise DriverError(f"Card {card.index} ({card.id}) has no device node.", "Run nvidia-smi on the node.")
             yield f"/dev/{name}", path
-
-    def _read(self, path: str) -> str:
-        with contextlib.suppress(OSError):
-            return self._host.path(path).read_text(errors="replace").strip()
-        return ""

@@ -8,6 +8,8 @@ from pathlib import PurePosixPath
 
 from drover.agent.vendor import Host
 
+CONTAINER_ROOT = "/run/nvidia/driver"  # Where a driver container mounts its own.
+
 _MULTIARCH = f"usr/lib/{platform.machine()}-linux-gnu"
 _LIBRARY_FOLDERS = ("usr/lib64", _MULTIARCH, f"{_MULTIARCH}/nvidia/current", "lib64", "usr/lib", "lib")
 _PROGRAM_FOLDERS = ("usr/bin", "usr/lib/nvidia/current", "usr/local/bin", "bin")
@@ -49,6 +51,9 @@ class Driver:
     @property
     def nvml(self) -> PurePosixPath:
         return self.libraries / f"{_NVML}{self.version}"
+
+    def is_present(self) -> bool:
+        return self._is_file(self.nvml)
 
     def files(self) -> dict[str, str]:
         files = {

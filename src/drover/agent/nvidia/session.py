@@ -30,7 +30,7 @@ class Session:
     def scan(self) -> None:
         """NVML looks for chips only as it starts, so it is started anew while one is missing."""
         if not self._is_whole:
-            self._close()
+            self.close()
         self._is_whole = False
         with nvml.working():
             if not self._is_open:
@@ -76,7 +76,7 @@ class Session:
         self._counts.update(taken)
         self._unseen.update(taken)
 
-    def _close(self) -> None:
+    def close(self) -> None:
         self._take_xids()
         if self._listener:
             self._listener.close()
