@@ -244,3 +244,11 @@ def test_tensorboard_sees_a_volcano_jobs_own_volumes():
     made = Made(volcano_job(task("a"), volumes=volumes, annotations={"drover.dev/tensorboard": "/out/logs"}))
     board = made.children("Deployment")["train-tensorboard"]["spec"]["template"]["spec"]
     assert {"name": "shared", "persistentVolumeClaim": {"claimName": "out"}} in board["volumes"]
+
+
+def test_the_sites_pull_secrets_go_only_where_drovers_image_runs():
+    site = Site(image="drover:test", pull_secrets=("drover-registry",))
+    with_code = made(site=site, code=GIT, pull_secrets="mine")
+    both = [{"name": "mine"}, {"name": "drover-registry"}]
+    assert spec(with_code)["imagePullSecrets"] == companion(with_code, "code")["spec"]["imagePullSecrets"] == both
+    assert "imagePullSecrets" not in spec(made(site=site))

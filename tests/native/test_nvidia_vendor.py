@@ -135,3 +135,27 @@ show([before, nvidia.scan(None).notes])
 """
     before, (note,) = run(Machine(tmp_path, cache), script)
     assert (before, "nvidia-modprobe -u" in note) == ([], True)
+
+
+@pytest.mark.slow
+def test_it_lets_go_of_a_driver_whose_root_goes_and_takes_up_the_next(tmp_path, cache):
+    script = """
+import pynvml
+def is_open():
+    try:
+        return bool(pynvml.nvmlDeviceGetCount())
+    except pynvml.NVMLError_Uninitialized:
+        return False
+root, away = host.path("/run/nvidia/driver"), host.path("/away")
+nvidia, steps = vendor(), []
+root.rename(away)
+steps.append(nvidia.scan(None))
+away.rename(root)
+steps.append([len(nvidia.scan(None).cards), is_open()])
+root.rename(away)
+steps.append([nvidia.read(), is_open(), nvidia.scan(None)])
+away.rename(root)
+steps.append([len(nvidia.scan(None).cards), is_open()])
+show(steps)
+"""
+    assert run(Machine(tmp_path, cache, "t4:2"), script) == [None, [2, True], [{}, False, None], [2, True]]
