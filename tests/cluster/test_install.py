@@ -75,7 +75,8 @@ def push(cluster, address, folder):
 
 
 def names(cluster, *kinds):
-    return cluster.kubectl("get", ",".join(kinds), "--all-namespaces", "-o", "name").stdout.split()
+    listed = cluster.kubectl("get", ",".join(kinds), "--all-namespaces", "-o", "name").stdout.split()
+    return [name for name in listed if "<unknown>" not in name]  # So kubectl 1.30 prints some empty lists.
 
 
 def install(cluster, *flags, password=registry.PASSWORD, **options):
@@ -104,9 +105,10 @@ def test_an_install_that_cannot_work_says_why_and_leaves_nothing(cluster):
     assert "DaemonSet/drover-agent" in planned["objects"]
 
     failed = install(cluster, "--share-pull-secret=team", password="wrong", check=False)
+    print(failed.stderr)
     assert failed.returncode == 70
     assert "401 Unauthorized" in failed.stderr
-    assert names(cluster, *LEFT_BY_THE_CHART, *GATES, "secret") == before
+    assert names(cluster, *LEFT_BY_THE_CHART, *GATES, "secret") == before, failed.stderr
 
 
 def test_a_job_gets_its_code_and_a_share_from_the_private_image(cluster, client, tmp_path):

@@ -90,7 +90,12 @@ def pod(uid="new", *, ready=False, restarts=0, node="node1", **waiting):
     ],
 )
 def test_when_waiting_is_hopeless(pods, seconds):
-    assert rollout.patience(pods, {"old"}) == seconds
+    assert rollout.patience(pods, {"old"}, []) == seconds
+
+
+def test_a_back_off_is_judged_by_the_event_before_it():
+    event = {"involvedObject": {"uid": "new"}, "message": 'Failed to pull image "a:b": a:b: not found'}
+    assert rollout.patience([pod(reason="ImagePullBackOff", message="Back-off pulling image")], (), [event]) == 0
 
 
 def test_an_agent_on_a_node_that_is_down_is_not_waited_for():

@@ -250,5 +250,7 @@ def test_the_sites_pull_secrets_go_only_where_drovers_image_runs():
     site = Site(image="drover:test", pull_secrets=("drover-registry",))
     with_code = made(site=site, code=GIT, pull_secrets="mine")
     both = [{"name": "mine"}, {"name": "drover-registry"}]
-    assert spec(with_code)["imagePullSecrets"] == companion(with_code, "code")["spec"]["imagePullSecrets"] == both
+    assert (
+        spec(with_code)["imagePullSecrets"] == companion(with_code, "code-server")["spec"]["imagePullSecrets"] == both
+    )
     assert "imagePullSecrets" not in spec(made(site=site))

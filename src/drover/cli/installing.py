@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Awaitable, Callable, Iterable
@@ -20,6 +21,7 @@ from drover.install.helm import Helm, Release
 from drover.install.pull_secrets import Login
 from drover.kube.client import Client
 from drover.kube.config import load_config
+from drover.sdk.manifest import decode_text
 from drover.version import VERSION
 
 _PASSWORD = "DROVER_REGISTRY_PASSWORD"
@@ -167,11 +169,12 @@ def _describe(outcome: _Outcome, server: str, *, waited: bool) -> str:
 def _values(flags: dict[str, Any], scratch: Path) -> list[str]:
     """Files are copied, since Helm reads them twice and one may be a pipe."""
     values = []
-    for number, file in enumerate(flags["files"]):
+    for number, file in enumerate(flags["files"], start=1):
+        name = getattr(file, "name", "standard input")
         if len(content := file.read(_LARGEST_FILE + 1)) > _LARGEST_FILE:
-            raise InvalidInput(f"{file.name} is larger than 1 MiB, the most that Helm can store.")
-        copy = scratch / f"{number}-{''.join(c for c in Path(str(file.name)).name if c.isalnum() or c in '._-')}"
-        copy.write_bytes(content)
+            raise InvalidInput(f"{name} is larger than 1 MiB, the most that Helm can store.")
+        copy = scratch / f"{number}-{re.sub('[^A-Za-z0-9._-]', '_', Path(name).name)[-100:]}"  # Helm splits at commas.
+        copy.write_bytes(decode_text(content, name).encode())
         values.append(f"--values={copy}")
     if lone := [each for each in flags["settings"] if "=" not in each]:
         raise InvalidInput(f"--set {lone[0][:100]!r} has no value.", "Write --set KEY=VALUE.")

@@ -5,7 +5,7 @@ import contextlib
 import time
 from collections.abc import Callable, Sequence
 
-from drover.errors import DroverError, NotFound
+from drover.errors import DroverError, Forbidden, NotFound
 from drover.install import definitions, history, pull_secrets, rollout
 from drover.install.helm import Helm
 from drover.install.history import History
@@ -87,14 +87,20 @@ async def _undo(client: Client, helm: Helm, plan: Plan, earlier_secrets: dict[st
 
 
 async def _remove(client: Client, fresh: Sequence[Json]) -> None:
-    removed = []
+    """Return when they are gone, since a second try would be refused while a namespace or a CRD is still going."""
+    deadline, removed = time.monotonic() + _REMOVED_WITHIN_SECONDS, []
     for manifest in reversed(fresh):
         name, resource = manifest["metadata"]["name"], await resource_of(client, manifest)
-        if resource and not (resource == DEFINITIONS and await _is_used(client, manifest["spec"])):
-            await _delete(client, resource, name, manifest["metadata"].get("namespace"))
-            removed.append(manifest)
-    # A second try would be refused while a namespace or a CRD is still going.
-    deadline = time.monotonic() + _REMOVED_WITHIN_SECONDS
+        if resource is None or (resource == DEFINITIONS and await _is_used(client, manifest["spec"])):
+            continue
+        while manifest not in removed:
+            try:
+                await _delete(client, resource, name, manifest["metadata"].get("namespace"))
+                removed.append(manifest)
+            except Forbidden:  # The policy that guards the default queue outlives its deletion by a moment.
+                if time.monotonic() > deadline:
+                    raise
+                await asyncio.sleep(0.25)
     for manifest in removed:
         while await look_up(client, manifest) and time.monotonic() < deadline:  # noqa: ASYNC110
             await asyncio.sleep(0.25)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from drover.errors import Conflict, NotFound
+from drover.errors import Conflict, Misconfigured, NotFound
 from drover.install import checks, definitions, history, images, pull_secrets
 from drover.install.helm import Helm, Release
 from drover.install.history import History
@@ -68,6 +68,7 @@ async def make(client: Client, helm: Helm, request: Request, scratch: Path) -> P
         checks.image_is_chosen(image, past)
     chosen = definitions.chosen()
     secrets = await pull_secrets.wanted(client, release.namespace, image, request.login, request.shared_with)
+    await _refuse_unknown_kinds(client, objects, chosen)
     everything = [own_namespace(release), *chosen, *objects]
     present = list(zip(everything, await asyncio.gather(*(look_up(client, each) for each in everything)), strict=True))
     if namespace := present[0][1]:
@@ -104,6 +105,16 @@ def _outlives_release(manifest: Json) -> bool:
     annotations = manifest["metadata"].get("annotations") or {}
     kept = "helm.sh/hook" in annotations or annotations.get("helm.sh/resource-policy") == "keep"
     return kept or manifest["kind"] in (NAMESPACES.kind, DEFINITIONS.kind)
+
+
+async def _refuse_unknown_kinds(client: Client, objects: Sequence[Json], chosen: Sequence[Json]) -> None:
+    coming = {definition["spec"]["names"]["kind"] for definition in chosen}
+    for kind, manifest in {each["kind"]: each for each in objects if each["kind"] not in coming}.items():
+        if await resource_of(client, manifest) is None:
+            raise Misconfigured(
+                f"With these values the chart makes a {kind}, and the cluster does not serve {manifest['apiVersion']}.",
+                "Install what brings that kind, or turn the value off.",
+            )
 
 
 def _refuse_if_taken(present: Sequence[tuple[Json, Meta]], release: Release) -> None:

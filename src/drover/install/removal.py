@@ -7,7 +7,9 @@ from datetime import UTC, datetime
 from drover.install import checks, history, pull_secrets, rollout
 from drover.install.helm import Helm, Release
 from drover.kube.client import Client
-from drover.objects.resources import SECRETS
+from drover.objects.nodehealth import NodeHealth
+from drover.objects.quarantine import is_quarantined
+from drover.objects.resources import NODES, SECRETS
 
 _WARNINGS = {
     "drover-extender": "Take the extender out of kube-scheduler's configuration, or pods that ask for cards will wait.",
@@ -20,10 +22,7 @@ class Removal:
     history: history.History
     workloads: list[str]
     secrets: list[str]  # The namespaces that have the pull secret.
-
-    @property
-    def warnings(self) -> list[str]:
-        return [text for start, text in _WARNINGS.items() if any(name.startswith(start) for name in self.workloads)]
+    warnings: list[str]
 
 
 async def plan(client: Client, namespace: str | None) -> Removal:
@@ -32,7 +31,11 @@ async def plan(client: Client, namespace: str | None) -> Removal:
     checks.installed(past, namespace)
     checks.not_locked(past, datetime.now(UTC))
     workloads = [each["metadata"]["name"] for each in (await rollout.look(client, past.release)).workloads]
-    return Removal(past, workloads, sorted(await pull_secrets.existing(client)))
+    warnings = [text for start, text in _WARNINGS.items() if any(name.startswith(start) for name in workloads)]
+    nodes = await client.list(NODES, into=NodeHealth)
+    if closed := [node.metadata.name for node in nodes if is_quarantined(node.spec.taints)]:
+        warnings.append(f"Quarantined nodes keep their taint. To lift it: drover node release {' '.join(closed)}")
+    return Removal(past, workloads, sorted(await pull_secrets.existing(client)), warnings)
 
 
 async def carry_out(client: Client, helm: Helm, removal: Removal, report: Callable[[str], None]) -> None:

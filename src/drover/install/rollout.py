@@ -80,7 +80,8 @@ async def wait(
         rollout, down, now = await look(client, release), await _nodes_down(client), time.monotonic()
         if not (awaited := outstanding(rollout, down)):
             break
-        failing = {_name(each): patience(rollout.pods_of(each), earlier_pods) for each in awaited}
+        events = await client.list(EVENTS, Selection(release.namespace, fields="type=Warning"), into=Json)
+        failing = {_name(each): patience(rollout.pods_of(each), earlier_pods, events) for each in awaited}
         deadlines = {
             name: min(deadlines.get(name, math.inf), now + seconds)
             for name, seconds in failing.items()
@@ -88,12 +89,12 @@ async def wait(
         }
         if hopeless := [each for each in awaited if now >= deadlines.get(_name(each), math.inf)]:
             raise Hopeless(
-                f"Drover does not start.{await _explain(client, release, rollout, hopeless)}",
+                f"Drover does not start.{await _explain(client, rollout, hopeless, events)}",
                 "Check --image, the registry's password and the values. To look at the pods, add --keep.",
             )
         if now - began > timeout:
             raise TimedOut(
-                f"After {timeout:g} s Drover is not ready.{await _explain(client, release, rollout, awaited)}",
+                f"After {timeout:g} s Drover is not ready.{await _explain(client, rollout, awaited, events)}",
                 "It stays installed, and may yet get ready. To wait again: drover upgrade",
             )
         if now > next_report:
@@ -131,18 +132,18 @@ def replicas(workload: Json) -> int:
     return int(workload["status"]["desiredNumberScheduled"]) if _rolls(workload) else 0
 
 
-def patience(pods: Sequence[Json], earlier: Collection[str]) -> float:
+def patience(pods: Sequence[Json], earlier: Collection[str], events: Sequence[Json]) -> float:
     """For how many more seconds a workload may go on so. If any new pod works, the trouble is only some node's."""
     new = [pod for pod in pods if pod["metadata"]["uid"] not in earlier]
     if any(holds(pod, "Ready") for pod in new):
         return math.inf
-    containers = (container for pod in new for container in pod["status"].get("containerStatuses", []))
-    return min(map(_patience_with, containers), default=math.inf)
+    containers = ((pod, container) for pod in new for container in pod["status"].get("containerStatuses", []))
+    return min((_patience_with(pod, container, events) for pod, container in containers), default=math.inf)
 
 
-def _patience_with(container: Json) -> float:
-    reason, message = (_waiting(container).get(key, "") for key in ("reason", "message"))
-    if container["restartCount"] >= CRASHES or (reason in NO_IMAGE and _REFUSED_PULL.search(message)):
+def _patience_with(pod: Json, container: Json, events: Sequence[Json]) -> float:
+    reason = _waiting(container).get("reason")
+    if container["restartCount"] >= CRASHES or (reason in NO_IMAGE and _REFUSED_PULL.search(_pull_error(pod, events))):
         return 0
     return _PATIENCE_SECONDS if reason in (*NO_IMAGE, "CreateContainerConfigError") else math.inf
 
@@ -204,14 +205,13 @@ async def _nodes_down(client: Client) -> set[str]:
     return {node.metadata.name for node in nodes if not holds({"status": msgspec.to_builtins(node.status)}, "Ready")}
 
 
-async def _explain(client: Client, release: Release, rollout: Rollout, workloads: Sequence[Json]) -> str:
-    events = await client.list(EVENTS, Selection(release.namespace, fields="type=Warning"), into=Json)
+async def _explain(client: Client, rollout: Rollout, workloads: Sequence[Json], events: Sequence[Json]) -> str:
     lines = []
     for workload in workloads:
         lines.append(_progress(workload))
-        own = [each for each in events if each["involvedObject"].get("uid") == workload["metadata"]["uid"]]
-        refusals = [each for each in workload["status"].get("conditions", []) if each["type"] == "ReplicaFailure"]
-        lines += [f"  {each['message']}" for each in (*own[-1:], *refusals)]
+        conditions = workload["status"].get("conditions", [])
+        refusals = [each["message"] for each in conditions if each["type"] == "ReplicaFailure"]
+        lines += [f"  {each}" for each in (*_warnings(workload, events)[-1:], *refusals)]
         for pod in [pod for pod in rollout.pods_of(workload) if not holds(pod, "Ready")][:_SHOWN_PODS]:
             why = await _why_not_ready(client, pod, events)
             lines.append(f"  {_name(pod)} on {pod['spec'].get('nodeName', 'no node')}: {why}")
@@ -219,13 +219,22 @@ async def _explain(client: Client, release: Release, rollout: Rollout, workloads
 
 
 async def _why_not_ready(client: Client, pod: Json, events: Sequence[Json]) -> str:
-    own = [each["message"] for each in events if each["involvedObject"].get("uid") == pod["metadata"]["uid"]]
     for container in pod["status"].get("containerStatuses", []):
-        if _waiting(container).get("reason") in NO_IMAGE:  # While it backs off, only an event may have the cause.
-            return str(next((each for each in own if each.startswith("Failed to pull")), next(troubles(pod), "")))
+        if _waiting(container).get("reason") in NO_IMAGE:
+            return _pull_error(pod, events)
         if not container["ready"] and (words := await last_words(client, pod, container, 3)):
             return "its log ends:" + "".join(f"\n      {line}" for line in words.splitlines())
-    return str(own[-1] if own else next(troubles(pod), "it is starting"))
+    return next(iter(_warnings(pod, events)[-1:] or troubles(pod)), "it is starting")
+
+
+def _pull_error(pod: Json, events: Sequence[Json]) -> str:
+    """While the kubelet backs off, only an event may have the cause."""
+    causes = [each for each in _warnings(pod, events) if each.startswith("Failed to pull")]
+    return next(iter(causes[-1:] or troubles(pod)), "")
+
+
+def _warnings(item: Json, events: Sequence[Json]) -> list[str]:
+    return [each.get("message", "") for each in events if each["involvedObject"].get("uid") == item["metadata"]["uid"]]
 
 
 def _progress(workload: Json) -> str:

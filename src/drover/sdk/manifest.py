@@ -52,7 +52,7 @@ def read_file(path: str | File) -> list[Document]:
 
 def read_text(path: str | File) -> str:
     """Of any small file that a person wrote, with plain line endings."""
-    return _decode(_read_bytes(path), str(path))
+    return decode_text(_read_bytes(path), str(path))
 
 
 def read_values(text: str, source: str, *, as_text: bool = False) -> list[tuple[object, dict[Path, int]]]:
@@ -65,7 +65,7 @@ def read_values(text: str, source: str, *, as_text: bool = False) -> list[tuple[
 
 def read_manifest(data: bytes, source: str) -> list[Document]:
     """YAML or JSON, of one object, several, or a List."""
-    roots = read_values(_decode(data, source), source)
+    roots = read_values(decode_text(data, source), source)
     documents = [each for value, lines in roots for each in _objects(value, source, lines, ())]
     if not documents:
         raise InvalidInput(f"{source} is empty.", "A manifest starts with apiVersion and kind: see examples/.")
@@ -80,7 +80,7 @@ def _read_bytes(path: str | File) -> bytes:
         raise InvalidInput(f"Cannot read {path}: {error.strerror}.") from None
 
 
-def _decode(data: bytes, source: str) -> str:
+def decode_text(data: bytes, source: str) -> str:
     if len(data) > MOST_BYTES:
         raise InvalidInput(f"{source} is larger than {MOST_BYTES >> 20} MiB, which is the limit.")
     encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8"
