@@ -8,6 +8,7 @@ import yaml
 from tests.harness.monitoring import MONITORING, alerts, panels
 from tests.harness.programs import promtool
 
+TRIES = "drover_notification_tries_total"
 BUCKET = "drover_scheduler_bind_seconds_bucket"
 
 # For each alert: series that fire it at the 70th minute, its labels and summary then, and changes that keep it quiet.
@@ -79,6 +80,24 @@ CASES = {
         "25% of the t4 cards are out of service.",
         {'drover_cards{model="t4", state="faulty"}': "1x70"},
     ),
+    "DroverNodesLost": (
+        {'drover_nodes{state="lost"}': "2x70", 'drover_nodes{state="maintenance"}': "5x70"},
+        {},
+        "Nodes that are not ready, and not drained: 2.",
+        {'drover_nodes{state="lost"}': "0x60 2x9"},
+    ),
+    "DroverNodesQuarantined": (
+        {'drover_nodes{state="quarantined"}': "0x68 1 1"},
+        {},
+        "Nodes that take no new pods, since jobs kept failing on them: 1.",
+        {'drover_nodes{state="quarantined"}': "1x68 0 0"},
+    ),
+    "DroverDrainOverdue": (
+        {'drover_node_drains{state="draining"}': "1x70", 'drover_node_drains{state="planned"}': "3x70"},
+        {},
+        "Nodes that still have work after the time of their drain: 1.",
+        {'drover_node_drains{state="draining"}': "0x65 1x4"},
+    ),
     "DroverOperatorHasNoLeader": (
         {'drover_leader{lease="drover-operator"}': "1x60 stale"},
         {},
@@ -111,6 +130,12 @@ CASES = {
         {"cause": "NodeLost"},
         "The cluster made jobs restart 60 times in an hour: NodeLost.",
         {'drover_job_restarts_total{cause="NodeLost"}': "0x50 8x19"},
+    ),
+    "DroverNotificationsLost": (
+        {f'{TRIES}{{outcome="abandoned"}}': "0x60 1x9", f'{TRIES}{{outcome="failed"}}': "0+1x70"},
+        {},
+        "Notifications have been given up, so some owners have not heard of their jobs.",
+        {f'{TRIES}{{outcome="abandoned"}}': "0x70"},
     ),
     "DroverCardFault": (
         {'drover_card_faults{node="n", card="3", code="79", level="Fatal"}': "1x70"},

@@ -86,6 +86,30 @@ groups:
           description: >-
             `drover node faults` says which, and why. So many at once suggest a common cause, such as a driver, power or
             cooling.
+      - alert: DroverNodesLost
+        expr: max(drover_nodes{state="lost"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Nodes that are not ready, and not drained: {{ $value }}."
+          description: >-
+            `kubectl get nodes` names them. Bring them back, or delete their Nodes. While more than half are silent,
+            Drover replaces none of their pods.
+      - alert: DroverNodesQuarantined
+        expr: max(drover_nodes{state="quarantined"}) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Nodes that take no new pods, since jobs kept failing on them: {{ $value }}."
+          description: "`drover node quarantined` gives the evidence. Mend the node, and `drover node release NODE`."
+      - alert: DroverDrainOverdue
+        expr: max(drover_node_drains{state="draining"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Nodes that still have work after the time of their drain: {{ $value }}."
+          description: >-
+            Do not begin the maintenance. `drover node drains` shows the work that is left. Commonly a disruption budget
+            or a long grace period holds it.
 
   - name: drover-operator
     rules:
@@ -128,6 +152,14 @@ groups:
           summary: "The cluster made jobs restart {{ $value | humanize }} times in an hour: {{ $labels.cause }}."
           description: >-
             `drover get JOB` names the node of each failure. Take a node that recurs out of service with `kubectl cordon`.
+      - alert: DroverNotificationsLost
+        expr: sum(increase(drover_notification_tries_total{outcome="abandoned"}[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Notifications have been given up, so some owners have not heard of their jobs.
+          description: >-
+            The operator's log has "a notification is given up", with the receiver and the fault. Check that receiver's
+            address in the Secret drover-receivers, and that the operator can reach it.
 
   - name: drover-agent
     rules:

@@ -71,9 +71,12 @@ def prometheus(cluster, namespace):
     cluster.delete("RoleBinding", namespace, SYSTEM)
 
 
+def components(cluster):
+    return cluster.list("Pod", SYSTEM, f"app.kubernetes.io/component in ({','.join(COMPONENTS)})")
+
+
 def one_of_each(cluster):
-    pods = cluster.list("Pod", SYSTEM, "app.kubernetes.io/name=drover", "status.phase=Running")
-    found = {pod["metadata"]["labels"]["app.kubernetes.io/component"]: pod for pod in pods}
+    found = {pod["metadata"]["labels"]["app.kubernetes.io/component"]: pod for pod in components(cluster)}
     assert found.keys() == COMPONENTS
     return found
 
@@ -81,7 +84,8 @@ def one_of_each(cluster):
 def test_prometheus_sees_what_goes_on(cluster, namespace, client, queue, prometheus):
     client.create_queue(queue, deserved={"nvidia.com/gpu": 2})
     in_queue = {"scheduling.volcano.sh/queue-name": queue}
-    until(lambda: len(prometheus.query("up == 1")) == len(COMPONENTS) + 2, what="every target, with three agents")
+    targets = [pod["metadata"]["name"] for pod in components(cluster)]
+    until(lambda: sorted(each["metric"]["pod"] for each in prometheus.query("up == 1")) == sorted(targets))
     restarts = prometheus.value('sum(drover_job_restarts_total{cause="Deleted"})')
     cluster.create(job(name="runs", annotations=in_queue, Master=role(gpus=2, restart="OnFailure")), namespace)
     (replica,) = reaches(client, "runs", "Running").replicas
@@ -94,6 +98,7 @@ def test_prometheus_sees_what_goes_on(cluster, namespace, client, queue, prometh
     expected = {
         "sum(drover_leader)": 2,
         "sum(drover_metrics_open)": 0,
+        'drover_nodes{state="open"}': 3,
         f'drover_gangs_waiting{{queue="{queue}", reason="Quota"}}': 1,
         f"drover_queue_held{gpus}": 2,
         f"drover_queue_quota{gpus}": 2,
@@ -104,8 +109,10 @@ def test_prometheus_sees_what_goes_on(cluster, namespace, client, queue, prometh
         f'count(drover_share_memory_limit_bytes{{namespace="{namespace}", pod="{replica.pod}"}})': 2,
         "count(count by (component) (process_resident_memory_bytes > 1e7))": len(COMPONENTS),
         'count(count by (component) (drover_api_requests_total{code=~"2.."}))': len(COMPONENTS),
-        'count({__name__=~"drover_(scheduler_(cycle|bind)|operator_reconcile|webhook)_seconds_count"} > 0)': 4,
     }
+
+    timed = ("scheduler_cycle", "scheduler_bind", "operator_reconcile", "webhook")
+    expected |= {f"sum(drover_{each}_seconds_count) > bool 0": 1 for each in timed}
 
     def all_is_shown():
         assert {query: prometheus.value(query) for query in expected} == expected

@@ -3,6 +3,7 @@ from msgspec.structs import replace
 from drover.engine.cycle import schedule
 from drover.metrics import collecting, render
 from drover.model.nodes import CORDON, Drain, Taint
+from drover.model.quarantine import QUARANTINED
 from drover.model.queues import Queue
 from drover.model.terms import Terms
 from drover.scheduler.metrics import collect
@@ -22,6 +23,16 @@ async def test_each_card_is_in_one_state():
     cluster.put_cards("a", cards("a", faulty=[0]), {})
     states = {state: count for (_, state), count in (await figures(cluster, "cards")).items()}
     assert states == {"free": 8, "shared": 0, "held": 3, "faulty": 1, "unschedulable": 2}
+
+
+async def test_each_node_is_in_one_state():
+    lost = Taint("node.kubernetes.io/unreachable")
+    cluster = cluster_of(node("a", taints=[CORDON]), node("b", taints=[lost]), node("c", taints=[QUARANTINED, CORDON]))
+    for name, by, taints in (("soon", 2000, []), ("off", 900, [lost])):
+        put(cluster, replace(node(name, taints=taints), drain=Drain(by)))
+    once = dict.fromkeys(("open", "lost", "quarantined", "maintenance", "cordoned"), 1)
+    assert {state: count for (state,), count in (await figures(cluster, "nodes")).items()} == once
+    assert (await figures(cluster, "cards"))["v100-32g", "free"] == 8
 
 
 async def test_a_gang_waits_as_long_as_its_pods_have_and_only_for_its_minimum():

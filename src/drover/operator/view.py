@@ -197,6 +197,8 @@ class View:
         if before == after or (node := new or old) is None:
             return
         self.card_faults[node.metadata.name] = after
+        if not after:
+            del self.card_faults[node.metadata.name]
         self.touch_jobs_on(node.metadata.name)
 
     def _file(self, index: dict[tuple[str, str], dict[Any, T]], meta: Meta, key: object, value: T | None) -> None:

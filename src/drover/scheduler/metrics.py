@@ -12,7 +12,10 @@ from drover.engine.host import Host
 from drover.engine.queues import QueueTree
 from drover.metrics import counter, gauge, histogram, unhurried
 from drover.model.disruption import Eviction, Ground
+from drover.model.nodes import CORDON, Node
+from drover.model.quarantine import QUARANTINED
 from drover.model.queues import ROOT, Amounts, Queue
+from drover.objects.nodehealth import UNREACHABLE_TAINT
 
 CYCLE_SECONDS = histogram("scheduler_cycle_seconds", "How long a cycle took. Nothing else happens meanwhile.")
 BIND_SECONDS = histogram("scheduler_bind_seconds", "From a pod's placement until the API server took its Binding.")
@@ -22,10 +25,8 @@ RELEASES = counter("scheduler_releases_total", "Partly bound gangs that gave the
 
 _NO_SUCH_QUEUE = "(missing)"  # Anyone can make a name up, so only those of real queues become labels.
 _CARD_STATES = ("free", "shared", "held", "faulty", "unschedulable")
-_CLOSING = (
-    "node.kubernetes.io/",
-    "drover.dev/",
-)  # Others' taints commonly keep a node for the jobs that tolerate them.
+_NODE_STATES = ("open", "lost", "quarantined", "maintenance", "cordoned")
+_LOST = (UNREACHABLE_TAINT, "node.kubernetes.io/not-ready")
 
 
 def count_evictions(evictions: Iterable[Eviction]) -> None:
@@ -35,7 +36,7 @@ def count_evictions(evictions: Iterable[Eviction]) -> None:
 
 async def collect(cluster: Cluster, clock: Callable[[], float] = time.time) -> Iterable[Metric]:
     now = clock()
-    return [*await _waiting(cluster, now), await _cards(cluster, now), _drains(cluster, now), *_quotas(cluster)]
+    return [*await _waiting(cluster, now), *await _nodes(cluster, now), _drains(cluster, now), *_quotas(cluster)]
 
 
 async def _waiting(cluster: Cluster, now: float) -> list[Metric]:
@@ -57,26 +58,41 @@ async def _waiting(cluster: Cluster, now: float) -> list[Metric]:
     ]
 
 
-async def _cards(cluster: Cluster, now: float) -> Metric:
+async def _nodes(cluster: Cluster, now: float) -> list[Metric]:
+    nodes = dict.fromkeys(_NODE_STATES, 0)
     found: Counter[tuple[str, str]] = Counter()
     async for host in unhurried(cluster.nodes.hosts.values()):
-        found.update(_card_states(host, now))
-    counts = {(model, state): found[model, state] for model in {model for model, _ in found} for state in _CARD_STATES}
-    return gauge("cards", "The cards that agents list. Each is in one state.", counts, "model", "state")
+        if host.node:
+            nodes[state := _node_state(host.node, now)] += 1
+            found.update(_card_states(host, idle="free" if state == "open" else "unschedulable"))
+    cards = {(model, state): found[model, state] for model in {model for model, _ in found} for state in _CARD_STATES}
+    return [
+        gauge("nodes", "Each is in one state.", nodes, "state"),
+        gauge("cards", "The cards that agents list. Each is in one state.", cards, "model", "state"),
+    ]
 
 
-def _card_states(host: Host, now: float) -> Iterator[tuple[str, str]]:
-    if host.node is None:
-        return
-    use, is_closed = host.use(), any(taint.forbids and taint.key.startswith(_CLOSING) for taint in host.node.taints)
-    is_closed |= host.node.drain is not None and host.node.drain.by <= now
+def _node_state(node: Node, now: float) -> str:
+    """A drain comes first, since it explains a node that is switched off. Others' taints commonly close no node."""
+    if node.drain and node.drain.by <= now:
+        return "maintenance"
+    taints = {taint.key for taint in node.taints}
+    if taints.intersection(_LOST):
+        return "lost"
+    if QUARANTINED.key in taints:
+        return "quarantined"
+    return "cordoned" if CORDON.key in taints else "open"
+
+
+def _card_states(host: Host, *, idle: str) -> Iterator[tuple[str, str]]:
+    use = host.use()
     for card in host.cards:
         if not card.healthy:
             yield card.model, "faulty"
         elif load := use.get(card.id):
             yield card.model, "held" if load.whole else "shared"
         else:
-            yield card.model, "unschedulable" if is_closed else "free"
+            yield card.model, idle
 
 
 def _drains(cluster: Cluster, now: float) -> Metric:
