@@ -15,7 +15,7 @@ BESIDE_LINT := --no-print-directory --jobs 2 lint pytest
 # Without bytecode, each lane would rewrite every test module's assertions in each run.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help install demo image test test-oldest test-frameworks test-gpu quick pytest lint bench crds lock clean
+.PHONY: help install demo image test test-oldest test-frameworks test-gpu quick pytest lint bench soak crds lock clean
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-16s %s\n", $$1, $$2}' Makefile
@@ -58,8 +58,11 @@ lint: .venv/.dev
 	$(BIN)/lint-imports --no-logo
 
 bench: install ## Measure speed and memory
-	@set -e; for each in $(basename $(notdir $(wildcard benchmarks/[a-z]*))); do \
+	@set -e; for each in $(filter-out soak,$(basename $(notdir $(wildcard benchmarks/[a-z]*)))); do \
 	  $(BIN)/python -m benchmarks.$$each; done
+
+soak: install ## Watch each component's memory through an hour of churn
+	$(BIN)/python -m benchmarks.soak
 
 crds: .venv/.dev ## Write the chart's CRDs from the types in src/
 	$(BIN)/python -c "from drover.bundled import CHART; from drover.kinds.crds import render; \
