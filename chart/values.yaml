@@ -56,6 +56,12 @@ queues:
   # Make the PriorityClasses low, normal and high, unless the cluster has its own of those names.
   priorityClasses: true
 
+tenants:
+  # Refuse a job whose author may not make what the operator would make for it.
+  checkAuthors: true
+  # How closely pods are kept from cards that they did not ask for: none, basic or strict.
+  cardGuard: basic
+
 # The operator serves it. It stamps submitters, and rewrites demands that a kubelet could not count.
 webhook:
   enabled: true

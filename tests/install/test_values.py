@@ -31,13 +31,29 @@ def test_driver_images_are_listed_and_values_may_be_piped(run):
         (["--list-images", "-f", "-"], "image: [", "refuses these values"),
         (["--list-images", "-f", "-"], "#" * 2**21, "larger than 1 MiB"),
         (["--list-images", "--set", "nvidiaDriver.enabled=true,agent.enabled=false"], "", "needs the agent"),
+        (["--list-images", "--set", "scheduler.replica=2"], "", "Did you mean scheduler.replicas?"),
+        (["--list-images", "-f", "-"], "Agent: {mps: true}", "Did you mean agent?"),
+        (["--list-images", "-f", "-"], "console: {enabled: 'false'}", "console/enabled"),
         (["--registry-user", "robot"], "\n", "needs a name and a password"),
     ],
-    ids=range(5),
+    ids=range(8),
 )
 def test_bad_input_is_refused(run, arguments, stdin, words):
     with pytest.raises(InvalidInput, match=words):
         run("install", *arguments, input=stdin)
+
+
+def test_values_may_be_quoted_or_emptied_as_before_the_schema(run):
+    values = """
+    global: {anything: 1}
+    image: {tag: 2, pullSecrets: [{name: mine}]}
+    uploads: {budget: 1000000}
+    queues: {enforce: "true"}
+    operator: {replicas: "2", resources: {limits: {cpu: 1}}, nodeSelector: null}
+    console: null
+    agent: {tenants: "10", mps: "true", sharing: "false", memoryUnit: mib, gpuTypes: t4, xids: {109: Notice}}
+    """
+    assert run("install", "--list-images", "-f", "-", input=values).split() == ["drover:2"]
 
 
 def test_a_missing_or_old_helm_is_named(run, monkeypatch, tmp_path):

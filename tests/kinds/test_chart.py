@@ -24,3 +24,16 @@ def test_rights_are_granted_on_every_kind():
 def test_the_chart_has_the_packages_version():
     chart = yaml.safe_load((CHART / "Chart.yaml").read_text())
     assert chart["version"] == chart["appVersion"] == VERSION
+
+
+def test_the_schema_names_every_value_and_no_other():
+    def differences(schema, values, path=""):
+        described = schema["properties"]
+        assert schema["additionalProperties"] is False, f"{path} would take a misspelt name"
+        yield from (path + name for name in described.keys() ^ values.keys())
+        for name in described.keys() & values.keys():
+            if "properties" in described[name]:
+                yield from differences(described[name], values[name], f"{path}{name}.")
+
+    schema, values = (yaml.safe_load((CHART / name).read_text()) for name in ("values.schema.json", "values.yaml"))
+    assert set(differences(schema, values)) == {"global", "enabled"}

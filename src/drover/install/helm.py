@@ -11,11 +11,12 @@ import yaml
 
 from drover.bundled import CHART
 from drover.errors import DroverError, InvalidInput, Misconfigured
+from drover.install.values import advice
 from drover.objects.meta import Json
 
 _OLDEST = (3, 17)
 _GET_HELM = "Install Helm 3.17 or later: https://helm.sh/docs/intro/install/"
-_NOISE = re.compile(r"^(level=|WARNING: |Use --debug flag|drover:$)")
+_NOISE = re.compile(r"^(level=|WARNING: |Use --debug flag|drover:$|Error: values don't meet)")
 
 
 @dataclass(frozen=True)
@@ -47,9 +48,7 @@ class Helm:
         try:
             text = await self._on(release, "template", str(CHART), f"--kube-version={kubernetes}", *values)
         except _Failed as error:
-            raise InvalidInput(
-                f"The chart refuses these values: {error.complaint}", f"Its values are in {CHART / 'values.yaml'}."
-            ) from None
+            raise InvalidInput(f"The chart refuses these values: {error.complaint}", advice(error.complaint)) from None
         return read_objects(text)
 
     async def upgrade(self, release: Release, values: Sequence[str], *flags: str) -> None:
