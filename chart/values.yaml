@@ -10,6 +10,10 @@ verbose: false
 # text, for lines of key=value, or json.
 logFormat: text
 
+# Whether a drain must leave one operator and one scheduler running. With auto it must, where each has several replicas
+# and could run on several nodes. See docs/availability.md.
+disruptionBudgets: auto
+
 # See docs/monitoring.md.
 metrics:
   # Whether /metrics needs a bearer token: token or open. With auto it does, but agents that were open stay so.
@@ -72,7 +76,7 @@ webhook:
 
 operator:
   enabled: true
-  replicas: 1
+  replicas: 2
   # A job's pods are replaced once their node has not been heard of for so many seconds.
   nodeLostAfter: 60
   quarantine:
@@ -82,6 +86,7 @@ operator:
     mostPercent: 10
   resources:
     requests: {cpu: 100m, memory: 128Mi}
+  priorityClassName: system-cluster-critical
   nodeSelector: {}
   tolerations: []
 
@@ -94,7 +99,7 @@ notifications:
 
 scheduler:
   enabled: true
-  replicas: 1
+  replicas: 2
   # Pods whose schedulerName is one of these are Drover's to place. Jobs that name none get the first.
   names: [drover, volcano, hami-scheduler]
   # For how many seconds a gang that has lost a member, or restarts, keeps its cards while it finds the rest.
@@ -108,6 +113,7 @@ scheduler:
     - network.topology.nvidia.com/datacenter
   resources:
     requests: {cpu: 200m, memory: 256Mi}
+  priorityClassName: system-cluster-critical
   nodeSelector: {}
   tolerations: []
 
@@ -144,6 +150,7 @@ console:
   images: []
   resources:
     requests: {cpu: 50m, memory: 128Mi}
+  priorityClassName: system-cluster-critical
   nodeSelector: {}
   tolerations: []
 
@@ -158,6 +165,7 @@ extender:
   extraArgs: []
   resources:
     requests: {cpu: 50m, memory: 128Mi}
+  priorityClassName: system-cluster-critical
   # With none, it runs on the control-plane nodes.
   nodeSelector: {}
   tolerations:
@@ -194,6 +202,7 @@ agent:
   extraArgs: []
   resources:
     requests: {cpu: 50m, memory: 96Mi}
+  priorityClassName: system-node-critical
   nodeSelector: {}
   tolerations:
     - operator: Exists
@@ -208,4 +217,6 @@ nvidiaDriver:
   systems: [ubuntu22.04, ubuntu24.04]
   # For the container, such as {KERNEL_MODULE_TYPE: open, HTTPS_PROXY: "http://proxy.example.com:3128"}.
   env: {}
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
   nodeSelector: {}

@@ -43,7 +43,7 @@ subjects:
   - {kind: ServiceAccount, name: drover-{{ .name }}, namespace: {{ .root.Release.Namespace }}}
 {{- end }}
 
-{{/* A component that elects a leader: its right to its lease, and its Deployment. Also takes "args". */}}
+{{/* A component that elects a leader: its right to its lease, its Deployment and its budget. Also takes "args". */}}
 {{- define "drover.elected" -}}
 {{- $values := index .root.Values .name -}}
 apiVersion: rbac.authorization.k8s.io/v1
@@ -87,11 +87,18 @@ spec:
       annotations: {{ include "drover.scrapeAnnotations" (list .root 8080) }}
     spec:
       serviceAccountName: drover-{{ .name }}
-      priorityClassName: system-cluster-critical
+      priorityClassName: {{ dig "priorityClassName" "system-cluster-critical" $values | quote }}
       enableServiceLinks: false
       imagePullSecrets: {{ toJson .root.Values.image.pullSecrets }}
       nodeSelector: {{ toJson $values.nodeSelector }}
       tolerations: {{ toJson $values.tolerations }}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "drover.selector" . | nindent 14 }}
+          matchLabelKeys: [pod-template-hash] # Or the pods that an upgrade is about to remove would count.
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
@@ -108,13 +115,11 @@ spec:
               valueFrom: {fieldRef: {fieldPath: metadata.uid}}
           ports:
             - {name: http, containerPort: 8080}
-          readinessProbe:
-            httpGet: {path: /readyz, port: http}
-            periodSeconds: 1
-            timeoutSeconds: 3
+          {{- include "drover.probes" (dict "port" "http") | nindent 10 }}
           resources: {{ toJson $values.resources }}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+{{- include "drover.disruptionBudget" . }}
 {{- end }}

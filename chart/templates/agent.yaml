@@ -94,7 +94,7 @@ spec:
       annotations: {prometheus.io/scrape: "true", prometheus.io/port: "8080"}
     spec:
       serviceAccountName: drover-agent
-      priorityClassName: system-node-critical
+      priorityClassName: {{ dig "priorityClassName" "system-node-critical" $values | quote }}
       hostPID: true # Drivers tell of processes only as the reader's own namespace numbers them.
       enableServiceLinks: false
       imagePullSecrets: {{ toJson .Values.image.pullSecrets }}
@@ -136,10 +136,7 @@ spec:
               valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
           ports:
             - {name: http, containerPort: 8080}
-          readinessProbe:
-            httpGet: {path: /readyz, port: http}
-            periodSeconds: 1
-            timeoutSeconds: 3
+          {{- include "drover.probes" (dict "port" "http") | nindent 10 }}
           resources: {{ toJson $values.resources }}
           securityContext:
             privileged: true # To open the cards' device nodes.

@@ -50,6 +50,7 @@ spec:
       annotations: {{ include "drover.scrapeAnnotations" (list $ 8082) }}
     spec:
       serviceAccountName: drover-console
+      priorityClassName: {{ dig "priorityClassName" "system-cluster-critical" $values | quote }}
       enableServiceLinks: false
       terminationGracePeriodSeconds: 5
       imagePullSecrets: {{ toJson .Values.image.pullSecrets }}
@@ -80,10 +81,7 @@ spec:
             - {name: http, containerPort: 8080}
             - {name: tensorboard, containerPort: 8081}
             - {name: metrics, containerPort: 8082}
-          readinessProbe:
-            httpGet: {path: /readyz, port: http}
-            periodSeconds: 2
-            timeoutSeconds: 5
+          {{- include "drover.probes" (dict "port" "http" "period" 2) | nindent 10 }}
           resources: {{ toJson $values.resources }}
           securityContext:
             allowPrivilegeEscalation: false

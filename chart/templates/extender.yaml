@@ -64,7 +64,7 @@ spec:
       annotations: {{ include "drover.scrapeAnnotations" (list $ $metricsPort) }}
     spec:
       serviceAccountName: drover-extender
-      priorityClassName: system-cluster-critical
+      priorityClassName: {{ dig "priorityClassName" "system-cluster-critical" $values | quote }}
       hostNetwork: true # To share the loopback address with kube-scheduler.
       enableServiceLinks: false
       imagePullSecrets: {{ toJson .Values.image.pullSecrets }}
@@ -83,15 +83,8 @@ spec:
           args: {{ concat $args (ternary (list "--verbose") list .Values.verbose) | toJson }}
           ports:
             - {name: metrics, containerPort: {{ $metricsPort }}}
-          readinessProbe:
-            httpGet:
-              path: /readyz
-              port: {{ int $values.port }}
-              {{- if not (has $values.address (list "0.0.0.0" "::")) }}
-              host: {{ $values.address | quote }}
-              {{- end }}
-            periodSeconds: 2
-            timeoutSeconds: 3
+          {{- $host := has $values.address (list "0.0.0.0" "::") | ternary "" $values.address }}
+          {{- include "drover.probes" (dict "port" (int $values.port) "host" $host "period" 2) | nindent 10 }}
           resources: {{ toJson $values.resources }}
           securityContext:
             allowPrivilegeEscalation: false

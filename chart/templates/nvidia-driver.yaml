@@ -26,7 +26,7 @@ spec:
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
-      priorityClassName: system-node-critical
+      priorityClassName: {{ dig "priorityClassName" "system-node-critical" $.Values.agent | quote }}
       hostPID: true
       imagePullSecrets: {{ toJson $.Values.image.pullSecrets }}
       nodeSelector: {{ merge (dict "drover.dev/needs-nvidia-driver" $system) ($values.nodeSelector | default dict) | toJson }}
@@ -57,6 +57,7 @@ spec:
             periodSeconds: 2
             timeoutSeconds: 60
             failureThreshold: 900 # It compiles the modules first.
+          resources: {{ $values.resources | default dict | toJson }}
           lifecycle:
             preStop:
               exec:

@@ -3,21 +3,23 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from drover.logs import Logger
 
 FIRST_PAUSE_SECONDS = 0.1
 LONGEST_PAUSE_SECONDS = 10.0
 _WELL_AFTER_SECONDS = 60.0
+_LISTING_SECONDS = 60.0
 
 log = Logger(__name__)
 
 
 class Probe:
-    """Fails while any step that it watches is overdue."""
+    """Fails while any step that it watches is overdue. Until it has passed once, every step is."""
 
     def __init__(self) -> None:
+        self._has_passed = False
         self._steps: dict[object, tuple[str, float]] = {}
 
     @contextmanager
@@ -31,7 +33,8 @@ class Probe:
     def answer(self) -> tuple[int, str]:
         """An HTTP status and text. Serve it from the process's own event loop, so that a blocked loop is silent."""
         now = time.monotonic()
-        overdue = sorted({what for what, due in self._steps.values() if due < now})
+        overdue = sorted({what for what, due in self._steps.values() if due < now or not self._has_passed})
+        self._has_passed |= not overdue
         return (503, f"still {', and '.join(overdue)}\n") if overdue else (200, "ok\n")
 
 
@@ -39,6 +42,12 @@ LIVENESS = Probe()
 """For steps that end in time even while the API server is away. If one does not, a restart helps."""
 READINESS = Probe()
 """For steps that depend on the API server, which no restart would hurry."""
+
+
+def listing() -> AbstractContextManager[None]:
+    """Around a new leader's first look at the cluster. One that was ready as a standby stays so for a while, since it
+    may be the last to serve the webhook."""
+    return READINESS.step("listing the cluster", within=_LISTING_SECONDS)
 
 
 async def persist(loop: Callable[[], Awaitable[object]], *, unless: tuple[type[Exception], ...] = ()) -> None:

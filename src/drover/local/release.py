@@ -11,6 +11,7 @@ from drover.local.home import Home
 from drover.local.programs import Programs
 
 RELEASE = helm.Release()
+_NO_STANDBYS = ("operator.replicas=1", "scheduler.replicas=1")  # They would share the leader's machine, and its cores.
 
 
 class Release:
@@ -18,7 +19,7 @@ class Release:
         # None of the user's own Helm settings, plugins or caches.
         environment = {"HOME": str(home.run), "KUBECONFIG": str(home.kubeconfig)}
         self._helm = helm.Helm(programs.find("helm"), major=4, environment=environment)
-        self._values = [*images.as_values(host_image.NAME), *(f"--set={value}" for value in values)]
+        self._values = [*images.as_values(host_image.NAME), *(f"--set={value}" for value in (*_NO_STANDBYS, *values))]
         self._installed = home.run / "chart-digest"
 
     async def check(self, kubernetes: str) -> None:

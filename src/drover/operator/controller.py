@@ -19,7 +19,7 @@ from drover.kinds.pods import build_pod
 from drover.kinds.table import read_job
 from drover.kube.client import Client
 from drover.kube.events import Recorder
-from drover.kube.vitals import persist
+from drover.kube.vitals import listing, persist
 from drover.logs import Logger
 from drover.metrics import offer
 from drover.model.job import Job, Replica
@@ -82,10 +82,11 @@ class Operator:
             tasks.create_task(persist(lambda: publish_use(self._client)))
             tasks.create_task(persist(lambda: publish_cluster_info(self._client)))
             tasks.create_task(self._notifier.run())
-            await self._view.complete()
-            await self._notifier.complete()
-            await self._rank_tables.cache.synced.wait()
-            await self._nodes.cache.synced.wait()
+            with listing():
+                await self._view.complete()
+                await self._notifier.complete()
+                await self._rank_tables.cache.synced.wait()
+                await self._nodes.cache.synced.wait()
             log.info("serving jobs")
             for watcher in (self._nodes, self._pulses, self._quarantiner):
                 tasks.create_task(persist(watcher.run))

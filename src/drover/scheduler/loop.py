@@ -10,7 +10,7 @@ from drover.engine.cycle import schedule
 from drover.engine.plan import Plan
 from drover.kube.client import Client
 from drover.kube.events import WRITES_PER_SECOND, Recorder
-from drover.kube.vitals import persist
+from drover.kube.vitals import listing, persist
 from drover.logs import Logger
 from drover.metrics import offer
 from drover.model.gangs import GangKey
@@ -71,10 +71,11 @@ class Scheduler:
 
     async def run(self) -> None:
         gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)  # Little is ever cyclic, and each full collection is a stall.
-        await self._feed.check_installed()
         async with asyncio.TaskGroup() as tasks:
-            await self._policies.start(tasks)
-            await self._feed.start(tasks)
+            with listing():
+                await self._feed.check_installed()
+                await self._policies.start(tasks)
+                await self._feed.start(tasks)
             self._evictor.take_over(tasks, time.time())
             self._warner.take_over()
             log.info("scheduling", nodes=int(self._cluster.nodes.present.sum()), pods=len(self._cluster.pods))

@@ -1,5 +1,6 @@
 """Answers the API server's AdmissionReviews."""
 
+import asyncio
 import base64
 import ssl
 from collections.abc import Awaitable, Callable
@@ -8,6 +9,7 @@ from typing import NoReturn
 
 import msgspec
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
 from drover.errors import DroverError, Misconfigured
 from drover.kube.client import Client
@@ -21,6 +23,7 @@ from drover.operator.webhook.mutations import Patch, Request
 from drover.operator.webhook.trust import Trust
 
 _MOST_BYTES = 7 << 20  # An update holds the object twice, and the API server takes 3 MiB of one.
+_DRAIN_SECONDS = 3  # The Service sends calls to a pod for a moment after it is told to stop.
 
 _SECONDS = histogram("webhook_seconds", "How long the webhook took to answer a review.")
 
@@ -35,6 +38,7 @@ class Webhook:
     def __init__(self, port: int, scheduler: str) -> None:
         self._port, self._scheduler = port, scheduler
         self._trust: Trust | None = None
+        self._is_draining = False
 
     def is_serving(self) -> bool:
         return self._trust is not None and self._trust.has_certificate
@@ -42,14 +46,29 @@ class Webhook:
     async def run(self, config: Config) -> NoReturn:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         async with Client(config) as client:  # Its own, since the leader's writes only inside the lease.
-            runner = web.AppRunner(_application(client, self._scheduler), access_log=None, shutdown_timeout=1)
+            application = _application(client, self._scheduler)
+            application.middlewares.append(self._hang_up_while_draining)
+            runner = web.AppRunner(application, access_log=None, shutdown_timeout=1)
             await runner.setup()
             try:
                 await self._listen(runner, context)
                 self._trust = Trust(client, context)
                 await self._trust.run()
+            except asyncio.CancelledError:
+                if self.is_serving():
+                    self._is_draining = True
+                    await asyncio.sleep(_DRAIN_SECONDS)
+                raise
             finally:
                 await runner.cleanup()
+
+    @web.middleware
+    async def _hang_up_while_draining(self, call: web.Request, handler: Handler) -> web.StreamResponse:
+        """The API server would keep its connection to this replica to the end."""
+        response = await handler(call)
+        if self._is_draining:
+            response.force_close()
+        return response
 
     async def _listen(self, runner: web.AppRunner, context: ssl.SSLContext) -> None:
         try:
