@@ -63,9 +63,9 @@ class Webhook:
                 await runner.cleanup()
 
     @web.middleware
-    async def _hang_up_while_draining(self, call: web.Request, handler: Handler) -> web.StreamResponse:
+    async def _hang_up_while_draining(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         """The API server would keep its connection to this replica to the end."""
-        response = await handler(call)
+        response = await handler(request)
         if self._is_draining:
             response.force_close()
         return response
