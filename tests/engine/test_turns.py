@@ -1,11 +1,16 @@
 """Whose turn it is, and that nobody's never comes."""
 
 import pytest
+from msgspec.structs import replace
 
+from drover.engine.bids import inherit_bid, read_bid
 from drover.engine.forecast import PATIENCE
 from drover.model.disruption import Budget
+from drover.model.nodes import Drain
 from drover.model.pods import Life
-from tests.engine.builders import node, shape
+from drover.model.queues import NodeGroups
+from drover.model.terms import Terms
+from tests.engine.builders import node, pod, shape
 from tests.engine.office import GRACE, HOUR, Office, queue
 
 ENDLESS = Life(endless=True, replaced=True)
@@ -295,3 +300,15 @@ def test_a_job_that_has_overtaken_its_submitters_own_may_use_the_room_kept_for_t
     short = office.submit("short", 1, runs=60, time_limit=4 * HOUR, submitter=submitter)
     office.wait(9 * HOUR)
     assert short.starts == [start]
+
+
+@pytest.mark.parametrize("setting", ["plain", "limited", "fenced", "drained"])
+def test_an_heir_bids_as_it_would_on_its_own(setting):
+    groups = NodeGroups(required=("east",)) if setting == "fenced" else None
+    office = Office(queue("a", default_time_limit=HOUR * (setting == "limited") or None, node_groups=groups), nodes=2)
+    if setting == "drained":
+        office.add(replace(node("n1"), drain=Drain(by=60.0)))
+    office.add(*(pod(name, shape(1), created=age, terms=Terms(queue="a")) for age, name in enumerate("xy")))
+    cluster = office.cluster
+    first, heir = cluster.gangs.values()
+    assert inherit_bid(cluster, heir, read_bid(cluster, first, 5)) == read_bid(cluster, heir, 5)

@@ -125,6 +125,16 @@ def read_bid(cluster: Cluster, gang: Gang, now: float) -> Bid:
     return bid
 
 
+def inherit_bid(cluster: Cluster, gang: Gang, first: Bid) -> Bid:
+    """What `read_bid` would give for the next in the first's cohort. For lone pods that is nearly the same bid."""
+    pod, *others = gang.pods.values()
+    fenced_off = pod.shape != first.ask.ready[0].shape  # By its queue, or by a drain.
+    if others or fenced_off or not gang.key.lone or cluster.pauses or cluster.nodes.census.selectors:
+        return read_bid(cluster, gang, first.now)
+    ask = Ask(gang, first.ask.missing, [pod], None)
+    return Bid(ask, first.chain, first.payer, first.ticket, pod.created, first.now, first.preempts, 0.0, first.tariff)
+
+
 def _merged(gang: Gang, stated: set[Terms]) -> Terms:
     """The PodGroup's, then the pods'. One protected pod protects all, since a gang is taken whole."""
     if len(stated) == 1:

@@ -60,6 +60,14 @@ def openings(cluster: Cluster, shape: Shape, units: Sequence[Unit], *, pro_rata:
             heapq.heappush(line, (*opening[:3], place, number, opening))
 
 
+def can_serve_several(cluster: Cluster, pods: Iterable[Pod], units: Iterable[Unit]) -> bool:
+    """Whether one unit's going could seat more than one of the pods. If not, `pro_rata` changes no cost."""
+    if any(pod.node != unit.pods[0].node for unit in units for pod in unit.pods[1:]):
+        return True
+    emptied = Supply(cluster.nodes, emptied=True)
+    return any(emptied.room_by_node(shape).max() > 1 for shape in {pod.shape for pod in pods})
+
+
 def _on_host(
     cluster: Cluster, pool: str, free: _Size, want: _Size, present: dict[Unit, list[Pod]], pro_rata: bool
 ) -> Iterator[Opening]:

@@ -7,6 +7,7 @@ from drover.engine.bids import Bid
 from drover.engine.clearing import Clearing, Unit
 from drover.engine.cluster import Cluster
 from drover.engine.defragment import can_move, movable
+from drover.engine.openings import can_serve_several
 from drover.engine.quota import Kept
 from drover.engine.rights import Rights
 from drover.engine.vacating import Vacating
@@ -86,7 +87,7 @@ def _cheapest(
     moving: bool = False,
 ) -> _Proposal | None:
     vacating = Vacating(clearing, bid, kept, permits)
-    ways = (False, True) if len(bid.needed) > 1 else (False,)
+    ways = (False, True) if len(bid.needed) > 1 and can_serve_several(clearing.cluster, bid.needed, units) else (False,)
     proposals: list[_Proposal] = []
     for skip in range(_MOST_GUESSES):
         stranded = False

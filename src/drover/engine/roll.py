@@ -1,6 +1,6 @@
 """The gangs that have a turn in one round, each with its bid."""
 
-from drover.engine.bids import Bid, read_bid
+from drover.engine.bids import Bid, inherit_bid, read_bid
 from drover.engine.cluster import Cluster
 from drover.engine.gangs import Gang
 from drover.engine.line import File
@@ -38,11 +38,7 @@ class Roll:
                     line.wake_awaiting(File(bid.queue.name))
 
     def read(self, gang: Gang) -> Bid | None:
-        bid = read_bid(self._cluster, gang, self._now)
-        if not (bid.ask.ready or bid.ask.obstacle):
-            return None
-        self.bids[gang.key] = bid
-        return bid
+        return self._enter(read_bid(self._cluster, gang, self._now))
 
     def step_out(self, bid: Bid) -> None:
         """Of its cohort."""
@@ -55,4 +51,11 @@ class Roll:
             return None
         self._cluster.line.drop(gang.key)
         self._plan.reasons.pop(gang.key, None)
-        return heir if (heir := self.read(gang)) and heir.ask.ready else None
+        heir = self._enter(inherit_bid(self._cluster, gang, bid))
+        return heir if heir and heir.ask.ready else None
+
+    def _enter(self, bid: Bid) -> Bid | None:
+        if not (bid.ask.ready or bid.ask.obstacle):
+            return None
+        self.bids[bid.key] = bid
+        return bid
