@@ -20,7 +20,7 @@ KUBERNETES = os.environ.get("DROVER_TEST_KUBERNETES")  # For every cluster that 
 class Cluster:
     def __init__(self, home):
         self.home = Path(home)
-        self.env = {**os.environ, "DROVER_HOME": str(self.home)}
+        self.env = {"GOGC": "400", **os.environ, "DROVER_HOME": str(self.home)}  # CI has more memory than CPU.
 
     def up(self, *flags):
         version = [f"--kubernetes={KUBERNETES}"] if KUBERNETES else []

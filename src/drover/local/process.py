@@ -43,7 +43,7 @@ class Process:
         self._program = program
         self._namespaces = namespaces
         self._log = log
-        self._environment = {"PATH": search_path} | program.environment
+        self._environment = {"PATH": search_path, "GOGC": os.environ.get("GOGC", "100")} | program.environment
         self._child: subprocess.Popen[bytes] | None = None
         self._exits = 0
         self._quick_exits = 0

@@ -22,7 +22,7 @@ from drover.local.plan import News
 from drover.local.process import log_tail
 
 _STOP_SECONDS = 60
-_PASSED_ON = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "LD_LIBRARY_PATH", "PYTHONUSERBASE", "HOME")
+_PASSED_ON = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "LD_LIBRARY_PATH", "PYTHONUSERBASE", "HOME", "GOGC")
 
 
 @contextlib.contextmanager
