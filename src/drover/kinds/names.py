@@ -1,29 +1,26 @@
 """Names for a job's children: upstream's wherever those are valid, and otherwise valid and stable ones."""
 
 import hashlib
-import re
 
-LABEL_LENGTH = 63
-_OBJECT_LENGTH = 253
-_DNS_LABEL = re.compile(r"[a-z]([-a-z0-9]*[a-z0-9])?")
+from drover.objects.names import LONGEST_LABEL, LONGEST_NAME, is_dns_label
 
 
 def object_name(job: str, suffix: str) -> str:
     """For a pod, a ConfigMap and their like, whose names may be long and hold dots."""
-    return _fit(job, f"-{suffix}", _OBJECT_LENGTH)
+    return _fit(job, f"-{suffix}", LONGEST_NAME)
 
 
 def host_name(job: str, suffix: str = "") -> str:
     """For a Service or a host: a DNS label that starts with a letter."""
     tail = f"-{suffix}" if suffix else ""
-    if _DNS_LABEL.fullmatch(job + tail) and len(job + tail) <= LABEL_LENGTH:
+    if job[:1].isalpha() and is_dns_label(job + tail):
         return job + tail
     stem = job.replace(".", "-") if job[:1].isalpha() else f"j{job.replace('.', '-')}"
-    return _marked(stem, job, tail, LABEL_LENGTH)
+    return _marked(stem, job, tail, LONGEST_LABEL)
 
 
 def label_value(job: str) -> str:
-    return _fit(job, "", LABEL_LENGTH)
+    return _fit(job, "", LONGEST_LABEL)
 
 
 def _fit(job: str, tail: str, most: int) -> str:

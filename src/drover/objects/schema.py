@@ -41,9 +41,10 @@ def dotted(path: Path) -> str:
     return "".join(f"[{step}]" if isinstance(step, int) else f".{step[:80]}" for step in path).removeprefix(".")
 
 
-def suggestion(word: str, choices: Iterable[str], *, likeness: float = 0.6) -> str:
-    by_case = {choice.lower(): choice for choice in choices}
-    close = difflib.get_close_matches(word[:253].lower(), by_case, n=1, cutoff=likeness)
+def suggestion(word: str, choices: Iterable[str], *, likeness: float = 0.6, prefix: str = "") -> str:
+    """A `prefix` that all the names share is not compared, since it would make them all look alike."""
+    by_case = {choice.removeprefix(prefix).lower(): choice for choice in choices}
+    close = difflib.get_close_matches(word.removeprefix(prefix)[:253].lower(), by_case, n=1, cutoff=likeness)
     return f"Did you mean {by_case[close[0]]}?" if close else ""
 
 

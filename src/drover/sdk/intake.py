@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import os
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path as File
 from typing import Any
@@ -18,6 +17,7 @@ from drover.kinds.table import KINDS, kind_of, read_job
 from drover.model.job import Job
 from drover.objects.jobs import JobObject
 from drover.objects.meta import Json, Wire
+from drover.objects.names import is_object_name
 from drover.objects.schema import InvalidField, check, dotted, schema_of, suggestion, without_nulls
 from drover.objects.sweeps import Member, read_member
 from drover.objects.terms import SUBMITTER_ANNOTATION
@@ -40,7 +40,6 @@ _SET_BY_SERVER = (
     *("deletionTimestamp", "deletionGracePeriodSeconds"),
 )
 _OF_THE_ORIGINAL = ("kubectl.kubernetes.io/last-applied-configuration", SUBMITTER_ANNOTATION)
-_NAME = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
 
 
 class _Metadata(Wire):
@@ -190,7 +189,7 @@ def _as_jobs(item: Item, spec: JobSpec, folder: File | None) -> list[Item]:
 
 def _read(kind: Kind[Any], body: Json) -> Job[Any]:
     name = body["metadata"].get("name")
-    if name and (len(name) > 253 or not _NAME.fullmatch(name)):
+    if name and not is_object_name(name):
         hint = "Use lower-case letters, digits, - and ., start and end with a letter or digit, and keep to 253."
         raise InvalidField(("metadata", "name"), f"is {name[:80]!r}, which Kubernetes does not take as a name", hint)
     job = read_job(kind, msgspec.convert(body, JobObject), strict=True)

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
@@ -14,6 +13,7 @@ from drover.kube.client import Client, decode
 from drover.kube.errors import AlreadyExists, NotServed
 from drover.model.queues import DEFAULT, MODEL_PREFIX, ROOT, NodeGroups, Queue
 from drover.objects.meta import Json, Named, Wire
+from drover.objects.names import LONGEST_LABEL, is_object_name
 from drover.objects.nodecards import NodeCards
 from drover.objects.queues import CLOSED, OPEN, QueueObject, check_queue, read_queue, write_amounts
 from drover.objects.resources import NODE_CARDS, PRIORITY_CLASSES, QUEUES
@@ -23,8 +23,6 @@ from drover.sdk.jobs import not_installed
 from drover.sdk.links import Links, Subject
 from drover.sdk.namespaces import usable_queues
 from drover.sdk.queue_settings import QueueSettings, apply, check_among
-
-_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?")  # Volcano puts it in a label.
 
 
 class QueueInfo(Wire, kw_only=True, omit_defaults=False):
@@ -76,7 +74,7 @@ async def list_queues(client: Client, only: str | None = None) -> list[QueueInfo
 
 async def create_queue(client: Client, name: str, settings: QueueSettings, subjects: Sequence[Subject]) -> QueueInfo:
     """After an error, nothing new is left."""
-    if not _NAME.fullmatch(name):
+    if not is_object_name(name, LONGEST_LABEL):  # Volcano puts it in a label.
         hint = "Use at most 63 lower-case letters, digits, - and ., and start and end with a letter or digit."
         raise InvalidInput(f"{name[:80]!r} cannot be the name of a queue.", hint)
     body = apply({"apiVersion": QUEUES.api_version, "kind": QUEUES.kind, "metadata": {"name": name}}, settings)

@@ -13,9 +13,10 @@ from drover.model.progress import State
 from drover.objects.chains import AFTER_ANNOTATION
 from drover.objects.jobs import JobObject, read_progress
 from drover.objects.meta import Json
+from drover.objects.names import LONGEST_LABEL
 from drover.objects.sweeps import MEMBER_ANNOTATION, SWEEP_LABEL, latest_runs, read_member
 from drover.sdk import sweeps
-from drover.sdk.building.checks import LONGEST_NAME, InvalidSpec, check_spec
+from drover.sdk.building.checks import InvalidSpec, check_spec
 from drover.sdk.building.members import enrol
 from drover.sdk.building.spec import JobSpec
 from drover.sdk.intake import Item, take_in
@@ -111,6 +112,6 @@ async def _free_name(client: Client, name: str, namespace: str) -> str:
     run = int(match[2] or 1)
     while True:
         run += 1
-        candidate = f"{match[1][: LONGEST_NAME - len(f'-r{run}')].rstrip('-.')}-r{run}"
+        candidate = f"{match[1][: LONGEST_LABEL - len(f'-r{run}')].rstrip('-.')}-r{run}"
         if not await lookup(client, candidate, namespace):
             return candidate

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import re
 from collections import Counter
 from collections.abc import AsyncGenerator, Iterable, Sequence
 
@@ -11,11 +10,11 @@ from msgspec.structs import replace
 from drover.errors import Conflict, NotFound
 from drover.kube.client import Client, Selection
 from drover.model.progress import State
+from drover.objects.names import LONGEST_LABEL, is_object_name
 from drover.objects.sweeps import SWEEP_LABEL, Member, latest_runs, read_member
 from drover.sdk.jobs import Found, JobInfo, describe, find, get_each, list_jobs
 from drover.sdk.watching import JobsWatch
 
-_LABEL_VALUE = re.compile(r"[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?")
 _GATHER_SECONDS = 0.2
 _BY_WEIGHT = (
     State.STALLED,
@@ -39,9 +38,9 @@ def fold_sweeps(jobs: Iterable[JobInfo]) -> list[JobInfo]:
 async def members_of(client: Client, name: str, namespace: str) -> list[Found]:
     """In order of index, earlier runs included. Empty if there is no such sweep."""
     name = name.rpartition("/")[2]
-    labelled = (
-        await list_jobs(client, namespace, labels=f"{SWEEP_LABEL}={name}") if _LABEL_VALUE.fullmatch(name) else []
-    )
+    if not is_object_name(name, LONGEST_LABEL):
+        return []
+    labelled = await list_jobs(client, namespace, labels=f"{SWEEP_LABEL}={name}")
     return sorted(_of_sweep(labelled, name), key=lambda found: (member_of(found).index, member_of(found).run))
 
 

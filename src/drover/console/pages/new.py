@@ -9,8 +9,8 @@ from drover.console.wizard.form import Form, Mount
 from drover.console.wizard.reading import from_objects, from_text
 from drover.console.wizard.sheet import Sheet
 from drover.errors import DroverError, InvalidInput
+from drover.objects.names import LONGEST_LABEL
 from drover.sdk import JobSpec
-from drover.sdk.building.checks import LONGEST_NAME
 
 
 @page("/new", "New job")
@@ -30,7 +30,7 @@ async def new_job(visit: Visit) -> None:
 async def _copy_of(client: Access, name: str) -> Form:
     """One job of a sweep is copied as a job of its own."""
     job = await client.get(name)
-    changes = JobSpec(name=f"{job.name[: LONGEST_NAME - 5].rstrip('-.')}-copy") if job.sweep else None
+    changes = JobSpec(name=f"{job.name[: LONGEST_LABEL - 5].rstrip('-.')}-copy") if job.sweep else None
     return from_objects(await client.copy_of(job, changes))
 
 

@@ -17,6 +17,7 @@ from drover.kinds.addons import data, tensorboard
 from drover.kinds.table import read_job
 from drover.kinds.templates import MOST_REPLICAS
 from drover.objects.jobs import JobObject
+from drover.objects.names import is_dns_label, is_object_name
 from drover.objects.schema import InvalidField, Path, dotted
 from drover.objects.sources import CODE_ANNOTATION, PATH_ANNOTATION, Way, read_source
 from drover.sdk import JobSpec, RoleSpec
@@ -34,7 +35,6 @@ _HALF_A_MOUNT = "Say what to mount, and where."
 UNFILLED = (REQUIRED, NO_FILES, _HALF_A_MOUNT)
 """These are no mistakes until the user moves on."""
 
-_NAME = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
 _WORD = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 _KEY = re.compile(rf"([a-z0-9]([-a-z0-9.]{{0,251}}[a-z0-9])?/)?{_WORD}")
 _IMAGE = re.compile(r"[A-Za-z0-9\[][\w.:/@\[\]-]{0,400}", re.ASCII)
@@ -69,9 +69,9 @@ def _check_basics(form: Form, found: Problems) -> None:
         found["name"] = REQUIRED
     elif name != origin.get("name", "") and len(name) > LONGEST_JOB_NAME:
         found["name"] = f"This has {len(name)} characters, and may have {LONGEST_JOB_NAME}."
-    elif name and not _NAME.fullmatch(name):
+    elif name and not is_object_name(name):
         found["name"] = f"Use lower-case letters and digits, with dashes or dots between, as in {tidy_name(name)}."
-    if not _NAME.fullmatch(form.namespace[:64]) or len(form.namespace) > 63:
+    if not is_dns_label(form.namespace):
         found["namespace"] = "This is not the name of a namespace." if form.namespace else REQUIRED
     for field, text in (("delay_tolerance", form.delay_tolerance), ("time_limit", form.time_limit)):
         with _at(found, field):

@@ -1,6 +1,5 @@
 """What `drover.dev/` annotations add to a job of any kind. A new add-on is a module beside this, and a line here."""
 
-import difflib
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
@@ -10,13 +9,13 @@ from drover.kinds.kind import Child, Site
 from drover.model.job import Job, Replica
 from drover.model.progress import Progress
 from drover.objects.meta import Json
-from drover.objects.schema import InvalidField
+from drover.objects.schema import InvalidField, suggestion
 
 _PREFIX = "drover.dev/"
 # The kind checks their values.
 _OF_KINDS = ("drover.dev/mpi-wait-seconds", "drover.dev/mpi-elastic", "drover.dev/suspend")
 _UNKNOWN = "is not an annotation that Drover knows"
-_SURELY_MEANT, _PERHAPS_MEANT = 0.85, 0.6
+_SURELY_MEANT = 0.85
 
 
 class _Addon(NamedTuple):
@@ -52,8 +51,7 @@ def check(job: Job[object]) -> None:
 def refuse_unknown(job: Job[object]) -> None:
     """For a job that is being submitted. One that is in the cluster already may be written for a later release."""
     for key in _unknown(job):
-        meant = _nearest(key, _PERHAPS_MEANT)
-        raise invalid(key, _UNKNOWN, f"Did you mean {meant}?" if meant else f"It knows {', '.join(_KNOWN)}.")
+        raise invalid(key, _UNKNOWN, suggestion(key, _KNOWN, prefix=_PREFIX) or f"It knows {', '.join(_KNOWN)}.")
 
 
 def shape_pod(job: Job[object], replica: Replica, pod: Json, progress: Progress, site: Site) -> None:
@@ -68,8 +66,8 @@ def children(job: Job[object], progress: Progress, site: Site) -> list[Child]:
 def _check_keys(job: Job[object]) -> None:
     """One that is misspelt or misplaced would otherwise show only as a job without its code or data."""
     for key in _unknown(job):
-        if meant := _nearest(key, _SURELY_MEANT):
-            raise invalid(key, _UNKNOWN, f"Did you mean {meant}?")
+        if hint := suggestion(key, _KNOWN, likeness=_SURELY_MEANT, prefix=_PREFIX):
+            raise invalid(key, _UNKNOWN, hint)
     for role in job.roles.values():
         for key in role.template.get("metadata", {}).get("annotations", {}):
             if key in _KNOWN and key not in terms.ANNOTATIONS:
@@ -79,9 +77,3 @@ def _check_keys(job: Job[object]) -> None:
 
 def _unknown(job: Job[object]) -> list[str]:
     return [key for key in job.annotations if key.startswith(_PREFIX) and key not in _KNOWN]
-
-
-def _nearest(key: str, cutoff: float) -> str | None:
-    names = [known.removeprefix(_PREFIX) for known in _KNOWN]
-    close = difflib.get_close_matches(key.removeprefix(_PREFIX)[:63].lower(), names, n=1, cutoff=cutoff)
-    return _PREFIX + close[0] if close else None

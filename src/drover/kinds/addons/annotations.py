@@ -4,11 +4,11 @@ import re
 from pathlib import PurePosixPath
 
 from drover.model.job import Job
+from drover.objects.names import is_object_name
 from drover.objects.schema import InvalidField
 
 MOST_ITEMS = 64
 _LONGEST_PATH = 1024
-_NAME = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
 
 
 def invalid(key: str, rule: str, hint: str = "") -> InvalidField:
@@ -35,7 +35,7 @@ def only_beside(job: Job[object], main: str, *others: str) -> None:
 
 
 def object_name(key: str, name: str, what: str) -> str:
-    if len(name) > 253 or not _NAME.fullmatch(name):
+    if not is_object_name(name):
         raise invalid(key, f"has {name[:80]!r}, which is not the name of a {what}")
     return name
 

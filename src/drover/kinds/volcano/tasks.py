@@ -1,7 +1,6 @@
 """A Volcano Job's tasks as roles, and what they make of its gang and its success."""
 
 import graphlib
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -10,11 +9,11 @@ from drover.kinds.volcano.partitions import read_nearness, read_partitions
 from drover.kinds.volcano.policies import read_rules
 from drover.kinds.volcano.spec import Task, VolcanoSpec
 from drover.model.job import Action, Event, GangPolicy, Goal, Prerequisite, RestartPolicy, Role
+from drover.objects.names import is_dns_label
 from drover.objects.schema import InvalidField, Path, suggestion
 
 DEFAULT_RETRIES = 3
 MOST_TASKS = 256
-_DNS_LABEL = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 _RESTART_POLICIES = (RestartPolicy.ALWAYS, RestartPolicy.ON_FAILURE, RestartPolicy.NEVER)
 
 
@@ -24,7 +23,7 @@ def read_roles(spec: VolcanoSpec) -> dict[str, Role]:
     tasks: dict[str, Task] = {}
     for index, task in enumerate(spec.tasks):
         name, path = task.name or f"default{index}", ("spec", "tasks", index, "name")
-        if not _DNS_LABEL.fullmatch(name):
+        if not is_dns_label(name):
             raise InvalidField(path, f"is {name[:80]!r}", "Use up to 63 lower-case letters, digits and dashes.")
         if tasks.setdefault(name, task) is not task:
             raise InvalidField(path, f"is {name}, as an earlier task's is")

@@ -13,13 +13,12 @@ from drover.errors import InvalidInput
 from drover.kinds.templates import MOST_REPLICAS
 from drover.model.job import RestartPolicy
 from drover.objects.duration import read_duration
+from drover.objects.names import is_object_name
 from drover.objects.quantity import parse
 from drover.objects.schema import MOST_INT32, InvalidField, Path
 from drover.sdk.building.spec import Duration, JobSpec, RoleSpec
 
-LONGEST_NAME = 63  # Of a sweep, whose name is a label.
 LONGEST_JOB_NAME = 65
-_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]*[a-z0-9])?")
 _RANGES = {
     "workers": (1, MOST_REPLICAS),
     "replicas": (0, MOST_REPLICAS),
@@ -49,7 +48,7 @@ def check_spec(spec: JobSpec) -> None:
         raise InvalidSpec(("roles",), "must map each role's name to a RoleSpec")
     for name, role in spec.roles.items():
         _check_fields(role, ("roles", str(name)))
-    if spec.name is not None and (len(spec.name) > LONGEST_JOB_NAME or not _NAME.fullmatch(spec.name)):
+    if spec.name is not None and not is_object_name(spec.name, LONGEST_JOB_NAME):
         hint = f"Use up to {LONGEST_JOB_NAME} lower-case letters, digits and dashes, such as {tidy_name(spec.name)}."
         raise InvalidSpec(("name",), f"is {spec.name[:80]!r}, which Kubernetes does not take as a name", hint)
     if spec.code is not None and not isinstance(spec.code, str | os.PathLike):

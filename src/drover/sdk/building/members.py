@@ -11,9 +11,10 @@ import msgspec
 from drover.kinds.containers import literal
 from drover.kinds.kind import Kind
 from drover.objects.meta import Json
+from drover.objects.names import LONGEST_LABEL
 from drover.objects.schema import suggestion
 from drover.objects.sweeps import MEMBER_ANNOTATION, SWEEP_LABEL, Member, write_member
-from drover.sdk.building.checks import LONGEST_NAME, InvalidSpec
+from drover.sdk.building.checks import InvalidSpec
 from drover.sdk.building.commands import past_torchrun, without_torchrun
 from drover.sdk.building.draft import open_draft
 from drover.sdk.building.parameters import INDEX, read_array
@@ -27,8 +28,8 @@ _SHELLS = ("sh", "bash", "dash", "ash", "zsh")
 
 def members_like(kind: Kind[Any], body: Json, array: Array, at_once: int | None) -> Iterator[Json]:
     name, encoded = body["metadata"].get("name", ""), msgspec.json.encode(body)
-    if not 1 <= len(name) <= LONGEST_NAME:
-        raise InvalidSpec(("name",), f"must have from 1 to {LONGEST_NAME} characters, since it names a sweep")
+    if not 1 <= len(name) <= LONGEST_LABEL:
+        raise InvalidSpec(("name",), f"must have from 1 to {LONGEST_LABEL} characters, since it names a sweep")
     if isinstance(array, str) and (slurm := re.fullmatch(r"([-0-9,:]+)%([1-9][0-9]{0,5})", array)):
         array, at_once = slurm[1], at_once or int(slurm[2])
     for index, parameters in read_array(array).items():
