@@ -15,8 +15,9 @@ from drover.archive.reading import read_archive
 from drover.errors import InvalidInput, Misconfigured
 from drover.kube.client import Client
 from drover.kube.config import load_config
+from drover.sdk.local_code import take_local_path
 from drover.sdk.parcels import pack_parcel
-from drover.sdk.uploads import Uploader, take_local_path
+from drover.sdk.uploads import Uploader
 from tests.fetch.trees import plant, tar, zipped
 from tests.harness.api_standin import StandIn
 from tests.harness.programs import conda_prefix

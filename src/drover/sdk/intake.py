@@ -26,8 +26,8 @@ from drover.sdk.building.checks import InvalidSpec
 from drover.sdk.building.job import amend, build
 from drover.sdk.building.members import fill_in, members_like
 from drover.sdk.building.spec import JobSpec
+from drover.sdk.local_code import take_local_path
 from drover.sdk.manifest import Document, read_file, read_manifest
-from drover.sdk.uploads import take_local_path
 
 Manifest = JobSpec | str | os.PathLike[str] | bytes | Mapping[str, Any]
 """A job as data; a file's path, or the bytes of one; or one Kubernetes object as data."""

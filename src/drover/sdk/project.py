@@ -11,8 +11,8 @@ from drover.errors import InvalidInput
 from drover.objects.schema import Path, dotted, suggestion
 from drover.sdk.building.checks import InvalidSpec, check_spec
 from drover.sdk.building.spec import JobSpec, RoleSpec
+from drover.sdk.local_code import local_path_within_project
 from drover.sdk.manifest import read_text, slip_in
-from drover.sdk.uploads import local_path_within_project
 
 FILE_NAME = "drover.toml"
 
