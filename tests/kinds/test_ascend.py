@@ -5,6 +5,7 @@ import pytest
 
 from drover.errors import Misconfigured
 from drover.kinds.ascend import rank_table
+from drover.objects.ascend import CHIPS_ANNOTATION
 from drover.objects.jobpods import JobPod
 from drover.objects.schema import InvalidField
 from drover.sdk.manifest import read_file
@@ -26,7 +27,7 @@ def placed(made, *, nodes=None, device_ip="10.9.{node}.{chip}"):
             {"device_id": str(chip), "device_ip": device_ip.format(node=node, chip=chip), "super_device_id": f"7{chip}"}
             for chip in range(count)
         ]
-        said = {rank_table.CHIPS_ANNOTATION: json.dumps({"host_ip": f"10.0.0.{node}", "devices": chips})}
+        said = {CHIPS_ANNOTATION: json.dumps({"host_ip": f"10.0.0.{node}", "devices": chips})}
         metadata = pod["metadata"] | {"uid": f"uid-{number}", "creationTimestamp": f"2030-01-01T00:00:0{number}Z"}
         seen = {
             "metadata": metadata | {"annotations": metadata["annotations"] | said},
@@ -155,7 +156,7 @@ def test_there_is_no_table_until_every_pod_has_its_chips_and_its_address():
     made = Made(ascend_job(Master=npu_role(), Worker=npu_role()))
     for spoil in (
         lambda pods, last: pods.pop(last),
-        lambda pods, last: pods[last].metadata.annotations.pop(rank_table.CHIPS_ANNOTATION),
+        lambda pods, last: pods[last].metadata.annotations.pop(CHIPS_ANNOTATION),
         lambda pods, last: setattr(pods[last].status, "pod_ip", ""),
     ):
         pods = placed(made)

@@ -44,6 +44,7 @@ from drover.kube.credentials import Credentials
 from drover.kube.events import Recorder
 from drover.kube.readiness import serve_readiness
 from drover.kube.scraping import Access
+from drover.kube.vitals import sole_error
 from drover.logs import Logger
 from drover.model.cards import card_ids, total_use
 from drover.objects import nodecards
@@ -66,7 +67,7 @@ async def run_agent(client: Client, settings: Settings, access: Access) -> None:
                 with metrics.collecting(agent.metrics):
                     await agent.run()
             except ExceptionGroup as group:
-                raise _sole_error(group) from None
+                raise sole_error(group) from None
 
 
 class _Part(Protocol):
@@ -197,11 +198,3 @@ class _Agent:
             topologies=inventory.topologies,
             details={key: value for found in discoveries.values() for key, value in found.details.items()},
         )
-
-
-def _sole_error(group: ExceptionGroup[Exception]) -> Exception:
-    """Task groups wrap what their tasks raise, but the command line prints a DroverError only when it is bare."""
-    error: Exception = group
-    while isinstance(error, ExceptionGroup) and len(error.exceptions) == 1:
-        error = error.exceptions[0]
-    return error

@@ -37,6 +37,17 @@ class WithCommand(click.Command):
             raise click.UsageError(f"{error.format_message()} {hint}", ctx) from None
 
 
+def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    """One decorator for several flags, which --help lists in this order."""
+
+    def decorate(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
 def cluster_options(command: F) -> F:
     def keep(ctx: click.Context, param: click.Parameter, value: str | None) -> None:
         if value is not None:

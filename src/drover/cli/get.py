@@ -3,10 +3,10 @@ import msgspec
 
 from drover.cli.flags import job_argument
 from drover.cli.outlook import glance, place_lines
-from drover.cli.output import headline, note, output_option, plain, portion, print_data, print_table, span, state
+from drover.cli.output import headline, note, output_option, plain, print_data, print_table, span, state
 from drover.cli.session import with_client
-from drover.model.cards import Grant
 from drover.sdk import AsyncClient, EventInfo, JobInfo
+from drover.sdk.words import granted
 
 _CLOCK = "%Y-%m-%d %H:%M:%S"
 
@@ -85,16 +85,12 @@ def _history(job: JobInfo) -> str:
 
 def _print_replicas(job: JobInfo) -> None:
     rows = [
-        (r.name, state(r.state), r.node, ",".join(map(_card, r.cards)), r.restarts, r.exit_code, r.pod)
+        (r.name, state(r.state), r.node, ",".join(map(granted, r.cards)), r.restarts, r.exit_code, r.pod)
         for r in job.replicas
     ]
     if rows:
         click.echo()
         print_table(("REPLICA", "STATE", "NODE", "CARDS", "RESTARTS", "EXIT", "POD"), rows)
-
-
-def _card(grant: Grant) -> str:
-    return f"{grant.index}:{portion(grant.memory_mib, grant.compute)}" if grant.memory_mib else str(grant.index)
 
 
 def _print_timeline(job: JobInfo) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from drover.cli.flags import F, complete_jobs, complete_queues
+from drover.cli.flags import F, complete_jobs, complete_queues, together
 from drover.errors import InvalidInput
 from drover.objects.schema import suggestion
 from drover.sdk import InvalidSpec, JobSpec, RoleSpec
@@ -73,16 +73,7 @@ def _many(*names: str, read: Callable[..., object] = _listed, **options: Any) ->
     return click.option(*names, multiple=True, callback=read, **options)
 
 
-def _together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
-    def decorate(command: F) -> F:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return decorate
-
-
-replica_options = _together(
+replica_options = together(
     click.option("--name", help="By default it is made up."),
     click.option("--image", help="The image to run in."),
     click.option("--gpus", type=float, metavar="N", help="For each worker. A fraction such as 0.5 is a share of one."),
@@ -112,7 +103,7 @@ replica_options = _together(
 )
 """What a job of one replica can say."""
 
-job_options = _together(
+job_options = together(
     replica_options,
     click.option("--workers", type=int, metavar="N", help="How many replicas train, the master included."),
     _many("--role", "roles", read=_roles, metavar="ROLE[=N][,KEY=VALUE]...", help="As in ps=2,cpu=8,memory=32Gi."),

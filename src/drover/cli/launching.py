@@ -4,12 +4,12 @@ import asyncio
 import contextlib
 import dataclasses
 import signal
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Iterator, Sequence
 
 import click
 
 from drover.cli import following
-from drover.cli.flags import F
+from drover.cli.flags import together
 from drover.cli.outlook import print_previews
 from drover.cli.output import complain, note, output_option, plain, print_data
 from drover.errors import TimedOut
@@ -18,17 +18,12 @@ from drover.sdk.intake import Manifest
 
 _QUIET_SECONDS = 3
 
-
-def launch_options(command: F) -> F:
-    options: list[Callable[[F], F]] = [
-        output_option,
-        click.option("--preview", is_flag=True, help="A dry run whose -o prints the answer, not the manifest."),
-        click.option("--dry-run", is_flag=True, help="Say if it would start now, later or never. With -o, print it."),
-        click.option("--follow", is_flag=True, help="Stream the logs to the end, and exit with the job's code."),
-    ]
-    for option in options:
-        command = option(command)
-    return command
+launch_options = together(
+    click.option("--follow", is_flag=True, help="Stream the logs to the end, and exit with the job's code."),
+    click.option("--dry-run", is_flag=True, help="Say if it would start now, later or never. With -o, print it."),
+    click.option("--preview", is_flag=True, help="A dry run whose -o prints the answer, not the manifest."),
+    output_option,
+)
 
 
 def check_launch(*, follow: bool, dry_run: bool, output: str | None) -> None:

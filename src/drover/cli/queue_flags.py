@@ -1,13 +1,13 @@
 """The flags of `drover queue`. Each is a key of the SDK's QueueSettings, and `none` takes a setting away."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, cast
 
 import click
 from click.core import ParameterSource
 
-from drover.cli.flags import DURATION, F, complete_queues
+from drover.cli.flags import DURATION, complete_queues, together
 from drover.sdk.links import EVERYONE
 from drover.sdk.queue_settings import QueueSettings
 
@@ -42,7 +42,7 @@ def _span(ctx: click.Context, param: click.Parameter, text: str | None) -> float
 _QUOTA: dict[str, Any] = {"metavar": "QUOTA", "multiple": True, "callback": _quota}
 _NAMES: dict[str, Any] = {"metavar": "NAME,...", "multiple": True, "callback": _names}
 _SPAN: dict[str, Any] = {"metavar": "DURATION", "callback": _span}
-_SETTINGS = (
+setting_options = together(
     click.option("--deserved", **_QUOTA, help="Its quota. Only work that may be preempted goes beyond it."),
     click.option("--capability", **_QUOTA, help="Its ceiling."),
     click.option("--guarantee", **_QUOTA, help="Kept for it even while it is idle."),
@@ -64,7 +64,7 @@ _SETTINGS = (
     click.option("--barred-node-groups", **_NAMES, help="Never run on these."),
     click.option("--shunned-node-groups", **_NAMES, help="Run on these only if there is no other room."),
 )
-_PEOPLE = (
+people_options = together(
     click.option(
         "--user", "users", metavar="NAME", multiple=True, help="As `drover whoami` gives it. Repeat for more."
     ),
@@ -72,23 +72,6 @@ _PEOPLE = (
     click.option("--service-account", "service_accounts", metavar="NAMESPACE/NAME", multiple=True, help="A program."),
     click.option("--everyone", is_flag=True, help="All who can sign in."),
 )
-
-
-def _all_of(options: tuple[Callable[[Any], Any], ...]) -> Callable[[F], F]:
-    def add(command: F) -> F:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return add
-
-
-def setting_options(command: F) -> F:
-    return _all_of(_SETTINGS)(command)
-
-
-def people_options(command: F) -> F:
-    return _all_of(_PEOPLE)(command)
 
 
 def settings_in(flags: Mapping[str, Any]) -> QueueSettings:

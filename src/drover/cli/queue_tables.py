@@ -48,7 +48,7 @@ def print_queue(queue: QueueInfo) -> None:
     if queue.fault:
         click.echo(f"It is set up wrongly, so it starts nothing: {plain(queue.fault)}")
     click.echo(f"You {'may' if queue.may_use else 'may not'} use it.")
-    if keys := sorted({*_stated(queue), *queue.allocated}, key=lambda key: (not counts_cards(key), key)):
+    if keys := sorted({*queue_words.limited(queue), *queue.allocated}, key=lambda key: (not counts_cards(key), key)):
         click.echo()
         print_table((*_FIGURES, "USER LIMIT"), ((*_figures(queue, key), queue.user_limit.get(key)) for key in keys))
     click.echo()
@@ -90,13 +90,11 @@ def _bounds(queue: QueueInfo) -> tuple[dict[str, str], ...]:
     return queue.guarantee, queue.deserved, queue.capability
 
 
-def _stated(queue: QueueInfo) -> set[str]:
-    return {key for each in (*_bounds(queue), queue.user_limit) for key in each}
-
-
 def _telling(queue: QueueInfo) -> list[str]:
     """What it has a limit on, and the pools of cards that it draws on."""
-    return sorted(_stated(queue) | set(filter(is_pool, queue.allocated)), key=lambda key: (not counts_cards(key), key))
+    return sorted(
+        queue_words.limited(queue) | set(filter(is_pool, queue.allocated)), key=lambda key: (not counts_cards(key), key)
+    )
 
 
 def _amounts(amounts: Mapping[str, str]) -> str:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
-from drover.cli.flags import F
+from drover.cli.flags import F, together
 from drover.model.cards import ALL, GIB
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ _DETAILED = 4  # Kubernetes' components log their decisions from this level.
 
 
 def sharing_options(command: F) -> F:
-    options = (
+    options = together(
         click.option("--gpu-type", default="", metavar="MODEL,...", help="Serve only these models of NVIDIA's cards."),
         click.option(
             "--core",
@@ -47,9 +47,7 @@ def sharing_options(command: F) -> F:
             "--v", "level", type=click.IntRange(0), default=0, help=f"From {_DETAILED} up, the same as --verbose."
         ),
     )
-    for option in reversed(options):
-        command = option(command)
-    return command
+    return options(command)
 
 
 def is_verbose(flags: dict[str, Any]) -> bool:

@@ -8,6 +8,7 @@ from drover.cli.output import memory, note, output_option, plain, portion, print
 from drover.cli.queue_tables import print_use
 from drover.cli.session import with_client
 from drover.errors import NotFound
+from drover.model.words import counted
 from drover.objects.schema import suggestion
 from drover.sdk import AsyncClient, CardInfo, NodeInfo, UsageInfo
 from drover.sdk.nodes import Holder
@@ -120,7 +121,7 @@ async def job(
         if idle := {(held.node, held.card.index): held.card.idle_since for held in each.held if held.card.idle_since}:
             who = f"{each.namespace}/{each.name}" if all_namespaces else each.name
             flag = (
-                f"{who} holds {_counted(len(idle), 'idle card')}, for up to {span(min(idle.values()))}: {places(idle)}"
+                f"{who} holds {counted(len(idle), 'idle card')}, for up to {span(min(idle.values()))}: {places(idle)}"
             )
             note(click.style(flag, fg="yellow"))
 
@@ -148,7 +149,7 @@ def _card_row(node: NodeInfo, card: CardInfo) -> tuple[object, ...]:
 
 def _room_row(room: Room) -> tuple[object, ...]:
     count, each = room.largest_job
-    largest = f"{_counted(count, 'worker')} of {_counted(each, 'card')}" if each else None
+    largest = f"{counted(count, 'worker')} of {counted(each, 'card')}" if each else None
     share = memory(room.share_mib // 1024 * 1024 or room.share_mib) if room.share_mib else None  # Never rounded up.
     return (room.model, f"{room.free}/{room.cards}", largest, room.worker or None, share)
 
@@ -199,7 +200,3 @@ def _busy(cards: Sequence[CardInfo]) -> str:
 
 def _memory_used(cards: Sequence[CardInfo]) -> str:
     return memory(sum({card.id: card.use.memory_mib for card in cards}.values())) if cards else ""
-
-
-def _counted(count: int, thing: str) -> str:
-    return f"{count} {thing}{'s' * (count != 1)}"

@@ -9,6 +9,7 @@ from drover.kinds.addons.annotations import invalid
 from drover.kinds.ascend import ranks
 from drover.model.job import Job, Replica
 from drover.model.network import Nearness, Subgroups
+from drover.objects.ascend import SUPER_POD_LABEL
 from drover.objects.meta import Json
 from drover.objects.network import write_nearness, write_subgroups
 from drover.objects.schema import InvalidField, Path
@@ -19,7 +20,6 @@ MODE = "volcano.sh/network-topology-mode"
 HIGHEST_TIER = "volcano.sh/network-topology-highest-tier"
 PARTITION_LABEL = "volcano.sh/partition-id"
 BLOCK_LABEL = "drover.dev/sp-block"
-SUPER_POD_LABEL = "huawei.com/topotree.superpodid"  # On nodes.
 _WHOLE_SERVERS = (8, 16)
 
 

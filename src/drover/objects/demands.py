@@ -6,6 +6,7 @@ from msgspec import convert, field
 
 from drover.errors import InvalidInput
 from drover.model.cards import ALL, Demand, Limits, plain_model
+from drover.objects.ascend import CARD_STRATEGY, SCHEDULE_POLICY
 from drover.objects.meta import Json, Wire
 from drover.objects.quantity import Quantity, parse
 from drover.objects.spellings import CARD, DROVER, Part, Spelling, is_single, spelling
@@ -16,7 +17,7 @@ BARRED_MODELS_ANNOTATION = "drover.dev/barred-card-models"
 SOUND_ANNOTATION = "drover.dev/sound-cards"
 LAYOUT_ANNOTATION = "drover.dev/card-layout"
 
-_LAYOUT_ANNOTATIONS = (LAYOUT_ANNOTATION, "npu-310-strategy", "huawei.com/schedule_policy")
+_LAYOUT_ANNOTATIONS = (LAYOUT_ANNOTATION, CARD_STRATEGY, SCHEDULE_POLICY)
 _PRODUCTS, _BARRED_PRODUCTS = "nvidia.com/use-gputype", "nvidia.com/nouse-gputype"
 _IDS, _BARRED_IDS = "nvidia.com/use-gpuuuid", "nvidia.com/nouse-gpuuuid"
 _LISTS = (MODELS_ANNOTATION, BARRED_MODELS_ANNOTATION, _PRODUCTS, _BARRED_PRODUCTS, _IDS, _BARRED_IDS)

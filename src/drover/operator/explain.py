@@ -8,6 +8,7 @@ from drover.kinds.ascend.rescheduling import FAULT_SCHEDULING
 from drover.model.job import Move
 from drover.model.progress import Attempt, Progress, State
 from drover.model.reasons import Code
+from drover.model.words import counted
 from drover.objects.drains import WARNING_CONDITION
 from drover.objects.jobpods import ContainerStatus, JobPod
 from drover.operator.card_faults import worst_blow
@@ -33,8 +34,8 @@ def explain(snapshot: Snapshot, progress: Progress) -> Progress:
     stuck = snapshot.obstacle or _silent(snapshot, attempt) or next(filter(None, of_pods), None)
 
     if len(running) + sum(map(len, (*attempt.succeeded.values(), *attempt.given_up.values()))) >= snapshot.job.quorum:
-        nodes = _counted(len({pod.spec.node_name for pod in running}), "node")
-        reason, message = stuck or Why("", f"Running {_counted(len(running), 'replica')} on {nodes}.")
+        nodes = counted(len({pod.spec.node_name for pod in running}), "node")
+        reason, message = stuck or Why("", f"Running {counted(len(running), 'replica')} on {nodes}.")
         if attempt.given_up and progress.first_failure and not stuck:
             message = f"{message} {progress.first_failure.message}"
         if progress.not_acted_on and not stuck:
@@ -143,9 +144,5 @@ def _unplaced(snapshot: Snapshot, pods: Collection[JobPod]) -> Why | None:
 def _starting(snapshot: Snapshot, attempt: Attempt, pods: Collection[JobPod]) -> Why:
     if all(pod.has_started for pod in pods) and (held := held_back(snapshot, attempt)) and held[0].after:
         return Why("Starting", f"{held[0].name} starts once {', '.join(held[0].after.ready)} is ready.")
-    nodes = _counted(len({pod.spec.node_name for pod in pods}), "node")
+    nodes = counted(len({pod.spec.node_name for pod in pods}), "node")
     return Why("Starting", f"Placed on {nodes}; pulling images and starting containers.")
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"

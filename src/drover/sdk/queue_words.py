@@ -8,6 +8,11 @@ from drover.objects.queues import write_amounts
 from drover.sdk.queues import QueueInfo
 
 
+def limited(queue: QueueInfo) -> set[str]:
+    """The resources on which it has a bound of any sort."""
+    return {*queue.guarantee, *queue.deserved, *queue.capability, *queue.user_limit}
+
+
 def borrowed(queue: QueueInfo, key: str) -> str:
     """What it holds beyond its quota. Empty if nothing."""
     over = parse(queue.allocated.get(key, "0")) - parse(queue.deserved[key]) if key in queue.deserved else 0

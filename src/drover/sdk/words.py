@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
+from drover.model.cards import Grant
 from drover.objects.drains import DrainOrder
 from drover.sdk.jobs import JobInfo
 
@@ -20,6 +21,11 @@ def memory(mib: int) -> str:
 def portion(memory_mib: int, compute: int) -> str:
     """Of a share: `4Gi`, or `4Gi+30%` if its compute is limited."""
     return memory(memory_mib) + (f"+{compute}%" if compute else "")
+
+
+def granted(grant: Grant) -> str:
+    """`3`, or `3:4Gi` for a share of that card."""
+    return f"{grant.index}:{portion(grant.memory_mib, grant.compute)}" if grant.memory_mib else str(grant.index)
 
 
 def hours(amount: float) -> str:

@@ -10,13 +10,13 @@ from drover.agent.ascend.chips import Chip
 from drover.agent.ascend.servers import server_type
 from drover.agent.pods import Pod
 from drover.model.cards import GIB
+from drover.objects.ascend import CHIPS_ANNOTATION, SUPER_POD_LABEL
 
 SERVER_TYPE = "accelerator-type"
 NODE_FAULTS = "nodeDEnable"
 UNSUPPORTED = -2  # Huawei's number for the super-pod of a server that is in none.
 _REAL_CHIPS = "huawei.com/AscendReal"
 _KUBELETS_CHIPS = "huawei.com/kltDev"
-_CONFIGURATION = "ascend.kubectl.kubernetes.io/ascend-910-configuration"
 
 
 def node_labels(chips: Sequence[Chip], driver_version: str, architecture: str) -> dict[str, str]:
@@ -32,7 +32,7 @@ def node_labels(chips: Sequence[Chip], driver_version: str, architecture: str) -
         "mind-cluster/npu-chip-memory": f"{round(first.memory_mib / GIB)}G",
         "huawei.com/driver.version": driver_version,
         "infer-card-type": "card-300i-duo" if all(chip.product == "Atlas 300I Duo" for chip in chips) else None,
-        "huawei.com/topotree.superpodid": str(first.super_pod.number) if first.super_pod else None,
+        SUPER_POD_LABEL: str(first.super_pod.number) if first.super_pod else None,
     }
     return {key: re.sub(r"[^A-Za-z0-9_.-]", "-", value)[:63].strip("_.-") for key, value in labels.items() if value}
 
@@ -59,7 +59,7 @@ def pod_annotations(pod: Pod, node: str, units: Sequence[Unit]) -> dict[str, str
             "super_pod_id": super_pod.number if super_pod else UNSUPPORTED,
             "devices": [_device(unit) for unit in units],
         }
-        annotations[_CONFIGURATION] = _json(configuration)
+        annotations[CHIPS_ANNOTATION] = _json(configuration)
     return annotations
 
 

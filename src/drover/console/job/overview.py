@@ -14,12 +14,11 @@ from drover.console.markup import empty, facts, job_path, link, panel, person, s
 from drover.console.region import Region
 from drover.console.runtime import ran, waited
 from drover.errors import DroverError
-from drover.model.cards import Grant
 from drover.model.outlook import Outlook, Verdict
 from drover.model.progress import Failure, State
 from drover.sdk import JobInfo
 from drover.sdk.replicas import ReplicaInfo
-from drover.sdk.words import cards_asked, portion, span
+from drover.sdk.words import cards_asked, granted, span
 
 _ASK_SECONDS = 10
 _MOST_REPLICAS = 256
@@ -126,7 +125,7 @@ def _replicas(job: JobInfo) -> h.Node:
             ],
             [state(replica.state), was_first and h.span(".aside.nowrap")[" failed first"]],
             replica.node,
-            ", ".join(map(_card, replica.cards)),
+            ", ".join(map(granted, replica.cards)),
             replica.restarts,
             replica.exit_code,
         )
@@ -143,10 +142,6 @@ def _replicas(job: JobInfo) -> h.Node:
     return panel(
         "Replicas", table(("Replica", "State", "Node", "Cards", "Restarts", "Exit"), map(row, shown)), aside=cut
     )
-
-
-def _card(grant: Grant) -> str:
-    return f"{grant.index}:{portion(grant.memory_mib, grant.compute)}" if grant.memory_mib else str(grant.index)
 
 
 def _timeline(job: JobInfo) -> h.Node:

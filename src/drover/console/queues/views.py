@@ -61,7 +61,7 @@ def tree(queues: Sequence[QueueInfo], chosen: str, search: str) -> h.Element:
 
 
 def details(queue: QueueInfo, *, is_admin: bool) -> h.Node:
-    keys = sorted({*_stated(queue), *filter(is_pool, queue.allocated)}, key=_cards_first)
+    keys = sorted({*queue_words.limited(queue), *filter(is_pool, queue.allocated)}, key=_cards_first)
     bounds = (queue.guarantee, queue.deserved, queue.capability, queue.user_limit)
     rows = [
         (
@@ -150,10 +150,6 @@ def _facts(queue: QueueInfo) -> Iterator[tuple[str, str | None]]:
     yield "Parent", queue.parent
     yield "Priority", str(queue.priority)
     yield from queue_words.policies(queue)
-
-
-def _stated(queue: QueueInfo) -> set[str]:
-    return {*queue.guarantee, *queue.deserved, *queue.capability, *queue.user_limit}
 
 
 def _telling(queue: QueueInfo) -> list[str]:

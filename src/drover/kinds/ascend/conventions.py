@@ -7,13 +7,14 @@ from drover.kinds import podspec
 from drover.kinds.ascend import ranks, rescheduling, table_volume
 from drover.kinds.kind import Site
 from drover.model.job import Job, Replica
+from drover.objects.ascend import CARD_STRATEGY, SCHEDULE_POLICY
 from drover.objects.meta import Json
 
 Spec = TypeVar("Spec")
 
 RANK_ANNOTATION = "hccl/rankIndex"
 # Huawei's scheduler finds these on the job. Drover's finds them on its pods.
-_FOR_THE_SCHEDULER = (ranks.SCHEDULE_POLICY, "npu-310-strategy")
+_FOR_THE_SCHEDULER = (SCHEDULE_POLICY, CARD_STRATEGY)
 
 
 def adopt(job: Job[Spec]) -> Job[Spec]:

@@ -9,10 +9,10 @@ import msgspec
 from drover.errors import Misconfigured
 from drover.kinds.ascend import ranks
 from drover.model.job import Job, Replica
+from drover.objects.ascend import CHIPS_ANNOTATION
 from drover.objects.jobpods import JobPod
 from drover.objects.meta import Json
 
-CHIPS_ANNOTATION = "ascend.kubectl.kubernetes.io/ascend-910-configuration"  # The node's agent writes it.
 TABLE_KEY, VERSION_KEY = "hccl.json", "version"
 INITIALIZING = {TABLE_KEY: '{"status":"initializing"}', VERSION_KEY: "0"}
 

@@ -3,10 +3,10 @@
 from drover.kinds.addons import annotations
 from drover.model.cards import Demand
 from drover.model.job import Job, Replica, Role
+from drover.objects.ascend import SCHEDULE_POLICY
 from drover.objects.demands import read_demands, template_containers
 
 RING_LABEL = "ring-controller.atlas"
-SCHEDULE_POLICY = "huawei.com/schedule_policy"
 SP_BLOCK = "sp-block"
 _VENDOR = "huawei.com/"
 
