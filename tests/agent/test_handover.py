@@ -191,6 +191,12 @@ def test_when_a_pods_status_shows_that_it_has_exited(phase, states, exited):
     assert pod("a", phase=phase, states=states).exited == exited
 
 
+def test_an_exit_that_the_kubelet_made_up_frees_no_card():
+    ended = pod("a", phase="Failed", states=["terminated"])
+    ended.status.container_statuses[0].state["terminated"] |= {"reason": "ContainerStatusUnknown", "exitCode": 137}
+    assert not ended.exited
+
+
 @pytest.mark.parametrize(
     ("running", "since_start", "since_leaving", "ended"),
     [

@@ -213,6 +213,27 @@ def test_a_reboot_is_not_the_jobs_fault(restart, replicas):
     assert (progress.state.ended, progress.first_failure.cause, progress.retries) == (False, "NodeLost", 0)
 
 
+@pytest.mark.parametrize("restart", ["Never", "OnFailure"])
+@pytest.mark.parametrize("replicas", [1, 2])
+@pytest.mark.parametrize(
+    ("message", "cause"),
+    [
+        ("failed to create containerd task: failed to create shim task: context canceled", "Refused"),
+        ('runc create failed: exec: "trian": executable file not found in $PATH: unknown', "Error"),
+    ],
+)
+def test_a_start_that_is_cut_short_is_not_the_jobs_fault(restart, replicas, message, cause):
+    world = World(job(Worker=role(replicas=replicas, restart=restart), spec={"backoffLimit": 0})).place()
+    progress = world.exit("worker-0", 128, "StartError", message).wait(5).progress
+    assert (progress.first_failure.cause, progress.state.ended) == (cause, cause == "Error")
+
+
+def test_a_container_that_its_kubelet_cannot_find_is_not_the_jobs_fault():
+    world = World(gang("Never", backoffLimit=0)).start()
+    progress = world.exit("worker-0", 137, "ContainerStatusUnknown").wait(5).progress
+    assert (progress.state, progress.first_failure.cause, progress.retries) == ("Restarting", "NodeLost", 0)
+
+
 def test_old_pods_do_not_run_on_through_a_long_pause():
     world = World(gang("OnFailure"))
     for _ in range(4):

@@ -114,9 +114,10 @@ class World:
             main["state"] = {"running": {}}
         return self.look()
 
-    def exit(self, name, code, reason="Error"):
+    def exit(self, name, code, reason="Error", message=""):
         finished = self.now.replace(microsecond=0).isoformat()
-        self._main(name)["state"] = {"terminated": {"exitCode": code, "reason": reason, "finishedAt": finished}}
+        end = {"exitCode": code, "reason": reason, "message": message, "finishedAt": finished}
+        self._main(name)["state"] = {"terminated": end}
         pod = self.pods[name]
         pod["status"]["conditions"] = []
         if pod["spec"]["restartPolicy"] == "Never" or (code == 0 and pod["spec"]["restartPolicy"] == "OnFailure"):

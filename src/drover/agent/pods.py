@@ -9,6 +9,7 @@ from drover.model.cards import Assignment, Demand
 from drover.objects import demands
 from drover.objects.assignment import read_assignment
 from drover.objects.demands import card_requests, read_demands
+from drover.objects.jobpods import NOT_FOUND
 from drover.objects.meta import Json, Meta, Wire
 
 
@@ -35,6 +36,10 @@ class Spec(Wire):
 
 class ContainerStatus(Wire):
     state: Json = field(default_factory=dict)
+
+    @property
+    def may_run(self) -> bool:
+        return "running" in self.state or self.state.get("terminated", {}).get("reason") == NOT_FOUND
 
 
 class Status(Wire):
@@ -94,4 +99,4 @@ class Pod(Wire):
     def exited(self) -> bool:
         """The kubelet has reported that nothing of it runs. A phase alone can be set by others, or by a refusal."""
         statuses = self.status.init_container_statuses + self.status.container_statuses
-        return not self.live and bool(statuses) and not any("running" in status.state for status in statuses)
+        return not self.live and bool(statuses) and not any(status.may_run for status in statuses)

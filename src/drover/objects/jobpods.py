@@ -15,6 +15,7 @@ MAIN_CONTAINER_ANNOTATION = "drover.dev/main-container"
 WAIT_CONTAINER = "wait-for-workers"  # If it times out, the job fails: a retry would only wait again.
 HEARTBEAT_CONTAINER = "drover-heartbeat"
 CODE_CONTAINER = "init-code"  # Its termination message is the revision of the code that it fetched.
+NOT_FOUND = "ContainerStatusUnknown"  # The reason of an exit that the kubelet did not see, and made up.
 
 
 class Waiting(Wire):
@@ -51,7 +52,11 @@ class ContainerStatus(Wire):
     def last_exit(self) -> Terminated | None:
         """How its latest finished run ended. The kubelet makes one up for a container that never ran."""
         end = self.state.terminated or self.last_state.terminated
-        return None if end is None or end.reason == "ContainerStatusUnknown" else end
+        return None if end is None or end.reason == NOT_FOUND else end
+
+    @property
+    def was_not_found(self) -> bool:
+        return self.state.terminated is not None and self.state.terminated.reason == NOT_FOUND
 
     @property
     def has_run(self) -> bool:

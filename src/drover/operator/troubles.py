@@ -46,6 +46,8 @@ _KUBELET_REASONS = {
 _NO_RETRY = Rule(action=Action.FAIL)
 _SIGNALS = {134: "SIGABRT", 135: "SIGBUS", 137: "SIGKILL", 139: "SIGSEGV", 143: "SIGTERM"}
 _FOUND_DEAD = ("Unknown", 255)  # What the runtime records for a container that was gone when it came back up.
+# The kubelet or the runtime went away in the middle of a start. These are containerd's words.
+_START_CUT_SHORT = re.compile(r"context canceled|ttrpc: closed|failed to start shim")
 _LONGEST_DETAIL = 600
 _EXIT_RECORDED_WITHIN = timedelta(seconds=1)
 
@@ -180,6 +182,8 @@ def _crash(pod: JobPod, attempt: Attempt) -> Trouble | None:
         return _exited(pod, unpaid[0], attempt) if unpaid else None
     if failed and (pod.status.phase == "Failed" or failed[0] is pod.main):
         return _exited(pod, failed[0], None)
+    if pod.status.phase == "Failed" and any(status.was_not_found for status in pod.containers):
+        return Trouble(pod.replica, pod, Cause.NODE_LOST, "was lost", "its kubelet could not find its container")
     if pod.status.phase == "Failed":
         return Trouble(pod.replica, pod, Cause.ERROR, "failed with no exit code", pod.status.message)
     return None
@@ -197,6 +201,8 @@ def _exited(pod: JobPod, status: ContainerStatus, restarting_in: Attempt | None)
         cause, what = Cause.OUT_OF_MEMORY, "ran out of memory"
     elif (end.reason, end.exit_code) == _FOUND_DEAD:
         cause, what = Cause.NODE_LOST, "did not survive a restart of its node"
+    elif end.reason == "StartError" and _START_CUT_SHORT.search(end.message):
+        cause, what = Cause.REFUSED, "had its start cut short"
     elif end.reason == "StartError":
         what, detail = "could not start its command", _start_error(end.message)
     elif end.exit_code in _SIGNALS:
