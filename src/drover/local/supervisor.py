@@ -13,7 +13,7 @@ import msgspec
 import uvloop
 
 from drover import logs
-from drover.errors import DroverError, NotFound
+from drover.errors import DroverError, NotFound, Unreachable
 from drover.kube.client import Client, Patch, Selection
 from drover.kube.config import load_config
 from drover.local import control, control_plane, linux, network, node_root, node_size, power, registry, relay, volumes
@@ -171,7 +171,7 @@ class _Supervisor:
         """A kubelet without root cannot measure its disk, and with none, no pod that asks for some would start."""
         patch = {"status": {side: {"ephemeral-storage": node_size.DISK} for side in ("capacity", "allocatable")}}
         while True:
-            with contextlib.suppress(NotFound):  # Until the kubelet has registered.
+            with contextlib.suppress(NotFound, Unreachable):  # Until the API server serves, and has the Node.
                 await self._client.patch(NODES, node, patch, subresource="status")
                 return
             await asyncio.sleep(0.1)
