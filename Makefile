@@ -15,7 +15,7 @@ BESIDE_LINT := --no-print-directory --jobs 2 lint pytest
 # Without bytecode, each lane would rewrite every test module's assertions in each run.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help install demo image test test-oldest test-frameworks test-gpu quick pytest lint bench soak crds lock clean
+.PHONY: help install demo image test test-oldest test-frameworks test-gpu quick pytest lint bench soak chaos crds lock clean
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-16s %s\n", $$1, $$2}' Makefile
@@ -63,6 +63,9 @@ bench: install ## Measure speed and memory
 
 soak: install ## Watch each component's memory through an hour of churn
 	$(BIN)/python -m benchmarks.soak
+
+chaos: .venv/.dev ## Hurt a local cluster while jobs flow and a checker watches; SEED=1, FAULTS=200
+	$(BIN)/python -m tests.chaos $(addprefix --seed=,$(SEED)) $(addprefix --faults=,$(FAULTS))
 
 crds: .venv/.dev ## Write the chart's CRDs from the types in src/
 	$(BIN)/python -c "from drover.bundled import CHART; from drover.kinds.crds import render; \
