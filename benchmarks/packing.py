@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from benchmarks._traces import TRACES
 from drover.engine.weights import CARD
 from drover.scheduler.loop import OBJECTS_BETWEEN_COLLECTIONS
 from drover.simulate.fill import fill
@@ -25,7 +26,6 @@ from drover.simulate.traces import read_jobs
 from drover.simulate.workload import Job
 
 LISTS = ("default", "gpushare100", "gpuspec33", "multigpu50", "cpu250")
-TRACES = Path(__file__).parents[2] / "shared/traces/alibaba-2023"
 FIRST_SEED = 42
 LOAD = 1.3
 
@@ -40,7 +40,9 @@ class Result(NamedTuple):
 def main() -> None:
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--traces", type=Path, default=TRACES, help="the folder with the openb_*.csv files")
+    parser.add_argument(
+        "--traces", type=Path, default=TRACES / "alibaba-2023", help="the folder with the openb_*.csv files"
+    )
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--lists", nargs="+", default=LISTS, help="a+b draws from both lists")
     parser.add_argument("--policies", nargs="+", default=("fgd", DEFAULT), choices=POLICIES)

@@ -6,16 +6,15 @@ Without `--whole` it replays a part of each. The traces are not in the repositor
 import gc
 import math
 import multiprocessing
-import os
 import sys
 import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from statistics import fmean, quantiles
 
 from msgspec.structs import replace
 
+from benchmarks._traces import TRACES
 from drover.engine.accounts import Account
 from drover.engine.cluster import Cluster
 from drover.engine.entitlement import beyond_deserved
@@ -34,7 +33,6 @@ from drover.simulate.site import GPU, Site, make_machine
 from drover.simulate.traces import read_jobs
 from drover.simulate.workload import Job
 
-TRACES = Path(os.environ.get("DROVER_TRACES", Path(__file__).resolve().parents[2] / "shared/traces"))
 HOUR = 3600
 ESTIMATE_EVERY = 10  # Of the jobs that wait.
 ALIBABA_NODES = 5

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import yaml
 
+from tests.cluster.cards import cards_of
 from tests.harness.ascend_jobs import TABLE_FOLDER
 from tests.harness.waiting import until
 
@@ -59,10 +60,6 @@ def check_table(cluster, ranked):
         assert [(int(each["device_id"]), each["device_ip"]) for each in server["device"]] == [
             (chip, addresses[chip]) for chip in ran.chips
         ]
-
-
-def cards_of(cluster, node):
-    return cluster.get("NodeCards", node)["status"]["cards"]
 
 
 def _upload_script(cluster, code):

@@ -7,7 +7,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.cluster.ascend_samples import cards_of, check_table, run_sample
+from tests.cluster.ascend_samples import check_table, run_sample
+from tests.cluster.cards import cards_of
 from tests.harness.ascend_jobs import NPU, TABLE_FOLDER, ascend_job, npu_role, ranks_in
 from tests.harness.frameworks import LEARNED, results, submit
 from tests.harness.jobs import reaches

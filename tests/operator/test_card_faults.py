@@ -21,10 +21,6 @@ def on_npus(*, spec=None, annotations=None, **labels):
     return World(manifest).relabel(**labels).start().wait(5)
 
 
-def renewed(world, before):
-    return {name for name, uid in world.uids().items() if uid != before[name]}
-
-
 @pytest.mark.parametrize(
     ("level", "moves"),
     [(Level.NOTICE, False), (Level.DEGRADED, False), (Level.RESTART, True), (Level.DRAIN, False), (Level.FATAL, True)],
@@ -33,7 +29,7 @@ def test_the_level_decides(level, moves):
     world = on_gpus()
     before = world.uids()
     progress = world.fault("worker-0", level).look().progress
-    assert renewed(world, before) == (set(before) if moves else set())
+    assert world.renewed(before) == (set(before) if moves else set())
     assert progress.retries == 0
     if moves:
         said = "worker-0 on node-of-worker-0 met fault Xid79 of card 0 (card-of-worker-0): It has fallen off the bus."
@@ -106,7 +102,7 @@ def test_how_long_a_pod_that_will_not_end_holds_the_job_up(labels, level, second
     world.fault("worker-0", level)
     if seconds:
         assert world.wait(seconds - 1).uids() == {"worker-0": before["worker-0"]}
-    assert renewed(world.wait(1), before) == set(before)
+    assert world.wait(1).renewed(before) == set(before)
     sound = world.pods["worker-0"]["metadata"]["annotations"].get("drover.dev/sound-cards")
     assert sound == ("true" if level is Level.DEGRADED else None)
 
@@ -121,7 +117,7 @@ def test_a_job_that_asks_to_be_moved_does_not_wait_out_a_silent_node():
 def test_pod_rescheduling_replaces_one_pod_and_then_all_if_that_finds_no_room(annotations, attempt):
     world = on_npus(fault_scheduling="grace", pod_rescheduling="on", annotations=annotations)
     before = world.uids()
-    assert renewed(world.fault("worker-0", Level.FATAL).wait(59), before) == {"worker-0"}
+    assert world.fault("worker-0", Level.FATAL).wait(59).renewed(before) == {"worker-0"}
     progress = world.wait(600).progress
     assert (progress.attempt.number, progress.retries) == (attempt, 0)
 

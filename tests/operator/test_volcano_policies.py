@@ -12,10 +12,6 @@ def two_tasks(*policies, restart="Never", **spec):
     return World(volcano_job(*tasks, policies=list(policies), **spec)).start()
 
 
-def renewed(world, before):
-    return {name for name, uid in world.uids().items() if uid != before[name]}
-
-
 @pytest.mark.parametrize(
     ("action", "again"),
     [
@@ -29,7 +25,7 @@ def test_who_restarts(action, again):
     world = two_tasks({"event": "PodFailed", "action": action})
     before = world.uids()
     world.exit("worker-2", 0).look().exit("worker-3", 1).wait(4)
-    assert (renewed(world, before), world.progress.retries) == (again, 1)
+    assert (world.renewed(before), world.progress.retries) == (again, 1)
 
 
 @pytest.mark.parametrize(
@@ -116,7 +112,7 @@ def test_a_framework_plugin_makes_a_lost_pod_restart_the_gang():
     for plugins, again in (({}, {"worker-0"}), ({"pytorch": []}, {"master-0", "worker-0"})):
         world = World(volcano_job(task("master"), task("worker"), plugins=plugins)).start()
         before = world.uids()
-        assert renewed(world.disrupt("worker-0").look(), before) == again
+        assert world.disrupt("worker-0").look().renewed(before) == again
 
 
 @pytest.mark.parametrize("plugin", ["pytorch", "mpi"])

@@ -91,6 +91,9 @@ class World:
     def uids(self):
         return {name: pod["metadata"]["uid"] for name, pod in self.pods.items()}
 
+    def renewed(self, before):
+        return {name for name, uid in self.uids().items() if uid != before[name]}
+
     def stopped(self):
         return {name for name, pod in self.pods.items() if pod["spec"].get("activeDeadlineSeconds") == 1}
 

@@ -10,7 +10,6 @@ from drover.objects.ascend import CARD_STRATEGY, SCHEDULE_POLICY
 from drover.objects.meta import Json, Wire
 from drover.objects.quantity import Quantity, parse
 from drover.objects.spellings import CARD, DROVER, Part, Spelling, is_single, spelling
-from drover.objects.spellings import NVIDIA_GPU as NVIDIA_GPU
 
 MODELS_ANNOTATION = "drover.dev/card-models"
 BARRED_MODELS_ANNOTATION = "drover.dev/barred-card-models"

@@ -36,7 +36,6 @@ class SuperPod(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class Chip:
     address: tuple[int, int]  # Card and place on it: what DCMI and npu-smi take.
-    logic: int  # Dense, so it shifts when a chip is missing. Only fault events use it.
     physical: int  # The N of /dev/davinciN, and the number in all that Kubernetes and jobs see.
     family: Family
     name: str
@@ -89,11 +88,10 @@ def _read_chip(dcmi: Dcmi, address: tuple[int, int], known: Mapping[int, Chip], 
     dcmi.answers("get_product_type", *address, product, len(product))
     pcie = dcmi.maybe("device_pcie_info_v2", structs.PcieInfo(), *address)
     die = dcmi.maybe("device_die_v2", structs.DieId(), *address, _VIRTUAL_DIE)
-    before = known.get(physical) or Chip(address=address, logic=logic.value, physical=physical, family=family, name="")
+    before = known.get(physical) or Chip(address=address, physical=physical, family=family, name="")
     slices = _read_slices(dcmi, address)
     return Chip(
         address=address,
-        logic=logic.value,
         physical=physical,
         family=family,
         name=text(info.name),

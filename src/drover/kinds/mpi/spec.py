@@ -9,9 +9,9 @@ from msgspec import field
 
 from drover.kinds.kubeflow.spec import CommonSpec, ReplicaSpec
 from drover.kinds.templates import Replicas, Template
-from drover.objects.demands import NVIDIA_GPU
 from drover.objects.meta import Json
 from drover.objects.schema import Count, Positive
+from drover.objects.spellings import NVIDIA_GPU
 
 LAUNCHER, WORKER = "Launcher", "Worker"
 

@@ -5,10 +5,10 @@ import copy
 from drover.kinds.mpi.spec import LAUNCHER, WORKER, MPISpec
 from drover.kinds.templates import MOST_REPLICAS, check_template
 from drover.model.job import RestartPolicy, Role
-from drover.objects.demands import NVIDIA_GPU
 from drover.objects.meta import Json
 from drover.objects.quantity import units
 from drover.objects.schema import InvalidField
+from drover.objects.spellings import NVIDIA_GPU
 
 _TEMPLATE = ("spec", "template")
 _UNITS_PER_NODE = 8

@@ -12,7 +12,7 @@ from drover.bundled import NATIVE
 from drover.errors import InvalidInput, Misconfigured
 from drover.local.hardware.compiler import build
 from drover.local.hardware.fitting import Hardware
-from drover.objects.demands import NVIDIA_GPU
+from drover.objects.spellings import NVIDIA_GPU
 
 DRIVER_ROOT = Path("/run/nvidia/driver")
 KERNEL = Path("/run/drover-hardware")

@@ -7,7 +7,7 @@ from msgspec import Struct
 from drover.errors import InvalidInput
 from drover.local.hardware import nvidia
 from drover.local.hardware.makers import MAKER_OF, USUAL_CARDS
-from drover.objects.demands import NVIDIA_GPU
+from drover.objects.spellings import NVIDIA_GPU
 
 CPU = "cpu"
 HOST = "host"
