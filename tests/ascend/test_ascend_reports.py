@@ -23,7 +23,7 @@ from tests.agent.builders import pod
 from tests.ascend.server import NOW
 
 NPU = "huawei.com/Ascend910"
-CHIPS = [Chip(address=(n, 0), logic=n, physical=n, family=Family.A2, name="910B3") for n in range(4)]
+CHIPS = [Chip(address=(n, 0), physical=n, family=Family.A2, name="910B3") for n in range(4)]
 CARDS = tuple(unit.card for unit in units_of(CHIPS, "node1").values())
 
 
