@@ -24,12 +24,12 @@ def check_writable(outputs: Sequence[Path | None], *, inputs: Sequence[Path | No
         taken.add(path.resolve())
 
 
-def write_whole(path: Path, text: str) -> None:
+def write_whole(path: Path, content: str | bytes) -> None:
     """A file is replaced only once the new one is complete. A pipe, a device or a link is written through."""
     direct = path.is_symlink() or (path.exists() and not path.is_file())
     draft = path if direct else path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        draft.write_text(text, encoding="utf-8")
+        draft.write_bytes(content.encode() if isinstance(content, str) else content)
         if not direct:
             draft.replace(path)
     except OSError as error:

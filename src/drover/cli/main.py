@@ -58,6 +58,7 @@ SECTIONS = {
         "install": "Install Drover in a cluster.",
         "upgrade": "Bring a cluster to this version, or change its values.",
         "uninstall": "Remove Drover from a cluster, but no job or queue.",
+        "doctor": "Check the cluster and each node, and say how to fix what is wrong.",
     },
     "Components (the chart runs these)": {
         "operator": "Turn jobs into pods, and keep their status.",

@@ -19,6 +19,9 @@ FIRMWARE = "firmware"
 ASCEND_FIRMWARE = "ascendFirmware"
 ASCEND_FIRMWARE_WANTED = "ascendFirmwareWanted"  # By the driver, as ranges: `[6.4.0,6.4.99],[7.0.0,7.7.99]`.
 
+NEEDS_DRIVER_LABEL = "drover.dev/needs-nvidia-driver"
+"""On a Node. Its value is the node's system as the tags of NVIDIA's driver images spell it, such as `ubuntu22.04`."""
+
 MEASURED_EVERY = timedelta(minutes=2)
 _LATENESS = timedelta(minutes=1)
 

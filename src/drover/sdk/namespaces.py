@@ -9,12 +9,11 @@ from msgspec import field
 from drover.errors import Forbidden, NotFound
 from drover.kube.client import Client, Selection, decode
 from drover.objects.meta import Named, Wire
-from drover.objects.resources import NAMESPACES, QUEUES, SELF_ACCESS_REVIEWS, Resource
+from drover.objects.resources import NAMESPACES, QUEUES, SELF_ACCESS_REVIEWS, SELF_REVIEWS, Resource
 from drover.objects.schema import suggestion
 from drover.objects.terms import QUEUE_ANNOTATION
 
 _DEFAULT_QUEUE = "default"
-_WHO = Resource("authentication.k8s.io", "v1", "selfsubjectreviews", "SelfSubjectReview", namespaced=False)
 _ABILITIES = {
     "list": {"verb": "list", "group": "kubeflow.org", "resource": "pytorchjobs"},
     "submit": {"verb": "create", "group": "kubeflow.org", "resource": "pytorchjobs"},
@@ -92,7 +91,7 @@ async def may_change(client: Client, resource: Resource) -> bool:
 
 
 async def identify(client: Client, namespace: str) -> Identity:
-    user = (await _review(client, _WHO, {})).user_info
+    user = (await _review(client, SELF_REVIEWS, {})).user_info
     return Identity(
         name=user.username,
         groups=user.groups,

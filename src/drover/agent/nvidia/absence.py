@@ -6,9 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from drover.agent.nvidia.driver import CONTAINER_ROOT, find_driver
 from drover.agent.vendor import Host
-
-NEEDS_DRIVER_LABEL = "drover.dev/needs-nvidia-driver"
-"""Its value is the node's system as the tags of NVIDIA's driver images spell it, such as `ubuntu22.04`."""
+from drover.objects.nodecards import NEEDS_DRIVER_LABEL
 
 _GPU_OPERATOR_LABEL = "nvidia.com/gpu.deploy.driver"
 _PCI_VENDOR = "0x10de"

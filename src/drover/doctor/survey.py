@@ -1,0 +1,224 @@
+"""Takes a snapshot. A part that cannot be read says why, and holds up no other. Nothing is changed."""
+
+import asyncio
+from collections.abc import Awaitable, Sequence
+from datetime import UTC, datetime
+from typing import TypeVar
+
+from drover.doctor import discretion, reading, release
+from drover.doctor.snapshot import (
+    CannotTell,
+    Definition,
+    Event,
+    Inventory,
+    Lease,
+    Node,
+    OwnPod,
+    Record,
+    Rights,
+    Site,
+    Snapshot,
+    Tenant,
+    Unread,
+    Webhook,
+    Workload,
+    known,
+)
+from drover.errors import DroverError, Forbidden, NotFound
+from drover.install import checks, definitions, history, rollout
+from drover.install.helm import Release
+from drover.install.plan import resource_of
+from drover.kube.client import EVERYTHING, Client, Selection, decode
+from drover.kube.errors import NotServed
+from drover.objects import resources
+from drover.objects.meta import Json, Named
+from drover.objects.nodecards import NodeCards
+from drover.version import VERSION
+
+T = TypeVar("T")
+
+_OURS = "app.kubernetes.io/name=drover"
+_LIVE = Selection(fields="spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed")
+_MOST_EVENTS = 500
+
+
+class _Site(Named):
+    data: dict[str, str] = {}  # noqa: RUF012
+
+
+async def attempt(what: str, read: Awaitable[T], timeout: float) -> T | Unread:
+    """`what` completes "you may not", as in `list nodes`."""
+    try:
+        async with asyncio.timeout(timeout):
+            return await read
+    except CannotTell as error:
+        return Unread(str(error))
+    except Forbidden:
+        return Unread(f"you may not {what}")
+    except NotServed:
+        return Unread(f"the cluster lacks the CRD to {what}")
+    except TimeoutError:
+        return Unread(f"it took over {timeout:g} s to {what}")
+    except DroverError as error:
+        return Unread(f"the API server failed to {what} ({discretion.gist(error.message) or type(error).__name__})")
+
+
+class Survey:
+    """`namespace` is Drover's, where the cluster does not tell it. `timeout` is for each part."""
+
+    def __init__(self, client: Client, namespace: str | None, timeout: float) -> None:
+        self._client, self._timeout = client, timeout
+        self._release = Release(namespace=namespace or Release.namespace)
+        self._chart = definitions.chosen()
+
+    async def take(self) -> Snapshot:
+        """Raises only if the cluster cannot be reached, or does not know the caller."""
+        client = self._client
+        kubernetes = decode(await client.transport.request("GET", "/version"), Json)["gitVersion"]
+        at = await self._now()
+        site = await self._try("read the ConfigMap drover-site", self._site())
+        own = self._release.namespace
+        async with asyncio.TaskGroup() as tasks:
+
+            def start(what: str, read: Awaitable[T]) -> asyncio.Task[T | Unread]:
+                return tasks.create_task(self._try(what, read))
+
+            helm = tasks.create_task(self._helm())
+            unserved = start("list the API's resources", self._unserved())
+            defined = start("read CRDs", self._definitions())
+            pod_security = start(f"read namespace {own}", self._pod_security())
+            workloads = start(f"list Deployments and DaemonSets in {own}", self._workloads())
+            pods = start(f"list pods in {own}", self._own_pods())
+            events = start(f"list events in {own}", self._events())
+            leases = start(f"list leases in {own}", self._leases())
+            webhook = start("try the webhook", self._webhook())
+            nodes = start("list nodes", self._nodes(workloads))
+            inventories = start("list NodeCards", self._inventories())
+            tenants = start("list all namespaces' pods", self._tenants(inventories))
+        record, missing, rights = helm.result()
+        return Snapshot(
+            at=at,
+            command=VERSION,
+            kubernetes=kubernetes,
+            namespace=own,
+            site=site,
+            unserved=unserved.result(),
+            definitions=defined.result(),
+            record=record,
+            missing=missing,
+            rights=rights,
+            pod_security=pod_security.result(),
+            workloads=workloads.result(),
+            pods=pods.result(),
+            events=events.result(),
+            leases=leases.result(),
+            webhook=webhook.result(),
+            nodes=nodes.result(),
+            inventories=inventories.result(),
+            tenants=tenants.result(),
+        )
+
+    async def _try(self, what: str, read: Awaitable[T]) -> T | Unread:
+        return await attempt(what, read, self._timeout)
+
+    async def _now(self) -> datetime:
+        """The server stamps a review with its own time, so this machine's clock may be wrong."""
+        try:
+            review = decode(await self._client.create(resources.SELF_REVIEWS, {}), Named)
+        except NotFound:  # Before Kubernetes 1.28.
+            return datetime.now(UTC)
+        return review.metadata.creation_timestamp or datetime.now(UTC)
+
+    async def _site(self) -> Site | None:
+        try:
+            found = await self._client.get(resources.CONFIG_MAPS, history.SITE, namespace="kube-public", into=_Site)
+        except NotFound:
+            return None
+        self._release = history.owner(found.metadata) or self._release
+        version = found.metadata.labels.get("app.kubernetes.io/version", "")
+        return Site(version, discretion.image(found.data.get("image", "")))
+
+    async def _helm(self) -> tuple[Record | Unread, list[str] | Unread, Rights | Unread]:
+        client, own = self._client, self._release.namespace
+        what = f"read Helm's record in {own}"
+        records = await self._try(what, release.records(client, self._release))
+        if isinstance(records, Unread):
+            return records, records, records
+        objects = await self._try(what, release.installed(client, records))
+        if isinstance(objects, Unread):
+            return release.latest(records), objects, objects
+        missing, rights = await asyncio.gather(
+            self._try("read the chart's objects", release.missing(client, objects, own)),
+            self._try("review others' access", release.rights(client, objects, own)),
+        )
+        return release.latest(records), missing, rights
+
+    async def _unserved(self) -> list[str]:
+        """By discovery, which every user may read."""
+
+        async def is_served(spec: Json) -> bool:
+            stored = next(each["name"] for each in spec["versions"] if each["storage"])
+            kind = {"apiVersion": f"{spec['group']}/{stored}", "kind": spec["names"]["kind"]}
+            return await resource_of(self._client, kind) is not None
+
+        served = await asyncio.gather(*(is_served(each["spec"]) for each in self._chart))
+        return [each["metadata"]["name"] for each, there in zip(self._chart, served, strict=True) if not there]
+
+    async def _definitions(self) -> list[Definition]:
+        async def read(wanted: Json) -> Definition | None:
+            try:
+                found = await self._client.get(resources.DEFINITIONS, wanted["metadata"]["name"], into=Json)
+            except NotFound:
+                return None
+            return reading.definition(wanted, found)
+
+        return list(filter(None, await asyncio.gather(*map(read, self._chart))))
+
+    async def _pod_security(self) -> str:
+        try:
+            found = await self._client.get(resources.NAMESPACES, self._release.namespace, into=Named)
+        except NotFound:
+            return ""
+        return found.metadata.labels.get(checks.POD_SECURITY, "")
+
+    async def _own(self, resource: resources.Resource, *, labels: str = "", fields: str = "") -> Sequence[Json]:
+        return await self._client.list(resource, Selection(self._release.namespace, labels, fields), into=Json)
+
+    async def _workloads(self) -> list[Workload]:
+        kinds = (resources.DEPLOYMENTS, resources.DAEMON_SETS)
+        return [reading.workload(kind.kind, each) for kind in kinds for each in await self._own(kind, labels=_OURS)]
+
+    async def _own_pods(self) -> list[OwnPod]:
+        return list(map(reading.own_pod, await self._own(resources.PODS, labels=_OURS)))
+
+    async def _events(self) -> list[Event]:
+        found = map(reading.event, await self._own(resources.EVENTS, fields="type=Warning"))
+        return sorted(found, key=lambda each: each.at)[-_MOST_EVENTS:]
+
+    async def _leases(self) -> list[Lease]:
+        named = (f"metadata.name=drover-{name}" for name in ("operator", "scheduler"))
+        return [reading.lease(each) for name in named for each in await self._own(resources.LEASES, fields=name)]
+
+    async def _webhook(self) -> Webhook | None:
+        try:
+            found = await self._client.get(resources.WEBHOOKS, "drover-webhook", into=Json)
+        except NotFound:
+            return None
+        trusted = all(hook["clientConfig"].get("caBundle") for hook in found.get("webhooks", ()))
+        return Webhook(trusted, not await rollout.awaits_webhook(self._client, self._release))
+
+    async def _nodes(self, workloads: asyncio.Task[list[Workload] | Unread]) -> list[Node]:
+        found = await self._client.list(resources.NODES, into=reading.NodeObject)
+        own = await asyncio.shield(workloads)
+        selected_by = set() if isinstance(own, Unread) else {key for each in own for key in each.node_selector}
+        return [reading.node(each, selected_by) for each in found]
+
+    async def _inventories(self) -> dict[str, Inventory]:
+        found = await self._client.list(resources.NODE_CARDS, EVERYTHING, into=NodeCards)
+        return {each.metadata.name: reading.inventory(each.status) for each in found}
+
+    async def _tenants(self, inventories: asyncio.Task[dict[str, Inventory] | Unread]) -> list[Tenant]:
+        """A page at a time, since most pods ask for no card."""
+        cards = {card.id for each in known(await asyncio.shield(inventories)).values() for card in each.cards}
+        pages = self._client.pages(resources.PODS, _LIVE, into=reading.PodObject)
+        return [found async for page in pages for pod in page.items or () if (found := reading.tenant(pod, cards))]
