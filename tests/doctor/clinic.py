@@ -83,4 +83,6 @@ def spoilt(*changed, cards=None, without=(), **fields):
 def found(snapshot, earlier=None):
     """The subjects of each code."""
     findings = diagnose(snapshot, earlier).findings
-    return {it.code: [each.name for same in findings if same.code == it.code for each in same.subjects] for it in findings}
+    return {
+        it.code: [each.name for same in findings if same.code == it.code for each in same.subjects] for it in findings
+    }

@@ -76,7 +76,10 @@ SCENARIOS = {
     "a pod that is stuck": (spoilt(agent(ready_since=None)), {"NotReady": [AGENT2]}),
     "a standby with no node": (spoilt(own_pod("operator", "", ready_since=None)), {"Unplaced": ["drover-operator-"]}),
     "half a rollout": (spoilt(agent(image="old")), {"OldImage": [AGENT2]}),
-    "a lease that ran out": (spoilt(Lease("drover-operator", "x", 12, ago(13))), {"NoLeader": ["Lease drover-operator"]}),
+    "a lease that ran out": (
+        spoilt(Lease("drover-operator", "x", 12, ago(13))),
+        {"NoLeader": ["Lease drover-operator"]},
+    ),
     "a leader elsewhere": (
         spoilt(Lease("drover-operator", "x", 12, ago(1))),
         {"StrangeLeader": ["Lease drover-operator"]},

@@ -61,7 +61,7 @@ def _ailment_of(pod: OwnPod, snapshot: Snapshot) -> Ailment | None:
     if snapshot.at - pod.created < _STARTING:
         return Ailment("Starting", Severity.WARNING, f"{name} is still starting.", "Look again shortly.", fleeting=True)
     fix = f"See why: {kubectl} logs POD, and {kubectl} describe pod POD"
-    return Ailment("NotReady", Severity.ERROR, f"{name} is not ready.", fix, fleeting=True)
+    return Ailment("NotReady", Severity.ERROR, f"{name} is not ready.", fix)
 
 
 def _cause(snapshot: Snapshot, subject: str, reason: str = "") -> str:
