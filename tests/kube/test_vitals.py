@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 
 from drover.errors import Misconfigured
@@ -31,3 +33,27 @@ async def test_a_loop_is_run_anew_until_a_fault_that_no_retry_can_mend(monkeypat
     with pytest.raises(Misconfigured):
         await vitals.persist(loop, unless=(Misconfigured,))
     assert not faults
+
+
+async def test_a_loop_that_fails_as_it_is_cancelled_stays_stopped():
+    begun, runs = asyncio.Event(), []
+
+    async def clumsy():
+        begun.set()
+        try:
+            await asyncio.Future()
+        finally:
+            raise KeyError("poison")
+
+    async def loop():
+        runs.append("run")
+        if len(runs) == 1:
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(clumsy())
+
+    persisting = asyncio.create_task(vitals.persist(loop))
+    await begun.wait()
+    persisting.cancel()
+    await asyncio.wait([persisting])
+    assert persisting.cancelled()
+    assert runs == ["run"]

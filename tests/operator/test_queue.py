@@ -1,6 +1,8 @@
 import asyncio
 from collections import Counter
 
+import uvloop
+
 from drover.errors import Unreachable
 from drover.operator.queue import WorkQueue
 
@@ -67,3 +69,21 @@ async def test_an_owner_with_many_slow_keys_leaves_workers_and_turns_to_the_othe
     for worker in workers:
         worker.cancel()
     assert begun == ["a1", "b1", "a2", "b2"]
+
+
+def test_a_key_that_is_due_at_once_may_be_asked_for_again_on_the_servers_own_loop():
+    async def served():
+        queue, done = WorkQueue(lambda key: key, 1), asyncio.Future()
+
+        async def reconcile(key):
+            done.set_result(key)
+
+        queue.add_later("job", 0)
+        queue.add_later("job", 600)
+        worker = asyncio.create_task(queue.work(reconcile))
+        try:
+            return await done
+        finally:
+            worker.cancel()
+
+    assert uvloop.run(served()) == "job"

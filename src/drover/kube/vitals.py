@@ -61,6 +61,10 @@ async def persist(loop: Callable[[], Awaitable[object]], *, unless: tuple[type[E
         except Exception as error:
             if isinstance(alone := sole_error(error), unless):
                 raise alone from None
+            if (task := asyncio.current_task()) and task.cancelling():
+                # A task group that is cancelled as one of its tasks fails raises only the failure.
+                log.exception("a loop failed as it was stopped", loop=getattr(loop, "__qualname__", loop))
+                raise asyncio.CancelledError from None
             log.exception("a loop failed, and starts again", loop=getattr(loop, "__qualname__", loop))
         if time.monotonic() - began > _WELL_AFTER_SECONDS:
             pause = FIRST_PAUSE_SECONDS

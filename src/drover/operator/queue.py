@@ -35,7 +35,7 @@ class WorkQueue(Generic[Key]):
         self._news = asyncio.Event()
         self._wanted: set[Key] = set()
         self._working: set[Key] = set()
-        self._timers: dict[Key, asyncio.TimerHandle] = {}
+        self._timers: dict[Key, tuple[float, asyncio.Handle]] = {}  # uvloop's handles may not say when they are due.
         self._pauses: dict[Key, float] = {}
 
     def add(self, key: Key) -> None:
@@ -45,11 +45,12 @@ class WorkQueue(Generic[Key]):
 
     def add_later(self, key: Key, seconds: float) -> None:
         """The earliest request stands, until the key is next reconciled."""
-        loop, timer = asyncio.get_running_loop(), self._timers.get(key)
-        if timer is not None and timer.when() <= loop.time() + seconds:
+        loop = asyncio.get_running_loop()
+        due = loop.time() + seconds
+        if key in self._timers and self._timers[key][0] <= due:
             return
         self._forget_timer(key)
-        self._timers[key] = loop.call_later(seconds, self.add, key)
+        self._timers[key] = due, loop.call_later(seconds, self.add, key)
 
     async def work(self, reconcile: Callable[[Key], Awaitable[None]]) -> NoReturn:
         """One worker. A key whose reconcile raises is tried again, after a pause that doubles."""
@@ -107,5 +108,5 @@ class WorkQueue(Generic[Key]):
         self.add_later(key, pause)
 
     def _forget_timer(self, key: Key) -> None:
-        if (timer := self._timers.pop(key, None)) is not None:
-            timer.cancel()
+        if key in self._timers:
+            self._timers.pop(key)[1].cancel()
