@@ -15,6 +15,12 @@ def ago(seconds):
     return NOW - timedelta(seconds=seconds)
 
 
+def judged(heard, marked, *, outages, in_touch=10_000):
+    leases = {f"n{number}": ago(seconds) for number, seconds in enumerate(heard)}
+    terms = {"lost_after": timedelta(seconds=60), "outages": outages, "in_touch_since": ago(in_touch)}
+    return judge({"n0": ago(marked)}, leases, NOW, **terms)["n0"]
+
+
 @pytest.mark.parametrize(
     ("heard", "marked", "last_outage", "verdict"),
     [
@@ -32,11 +38,14 @@ def ago(seconds):
     ],
 )
 def test_when_a_node_is_lost(heard, marked, last_outage, verdict):
-    leases = {f"n{number}": ago(seconds) for number, seconds in enumerate(heard)}
-    found = judge(
-        {"n0": ago(marked)}, leases, NOW, lost_after=timedelta(seconds=60), last_outage=last_outage and ago(last_outage)
-    )
-    assert found == {"n0": Silence[verdict]}
+    assert judged(heard, marked, outages={"n0": ago(last_outage)} if last_outage else {}) is Silence[verdict]
+
+
+@pytest.mark.parametrize(
+    ("heard", "in_touch", "verdict"), [(600, 59, "UNREACHABLE"), (600, 60, "LOST"), (60, 20, "LOST"), (75, 15, "LOST")]
+)
+def test_a_new_operator_starts_the_time_again_only_if_it_ran_out_unwatched(heard, in_touch, verdict):
+    assert judged([heard, 3, 3], heard - 40, outages={}, in_touch=in_touch) is Silence[verdict]
 
 
 def gang(restart="Never", **fields):

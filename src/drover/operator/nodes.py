@@ -4,13 +4,12 @@ Leases are read only while some node is in question: watching them would bring a
 """
 
 import asyncio
-import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import NoReturn
 
-from drover.errors import DroverError
+from drover.errors import DroverError, Unreachable
 from drover.kube.cache import Cache
 from drover.kube.client import Client, Selection
 from drover.logs import Logger
@@ -41,7 +40,7 @@ class NodeWatch:
         self._unreachable: dict[str, datetime] = {}
         self._doubts: dict[str, _Doubt] = {}
         self._cleared: dict[str, datetime] = {}  # When the last doubt of each node ended.
-        self._last_outage: datetime | None = None
+        self._outages: dict[str, datetime] = {}  # When each node was last found to be part of one.
         self._in_question = asyncio.Event()
 
     def doubt(self, nodes: Iterable[str], since: datetime) -> None:
@@ -53,20 +52,22 @@ class NodeWatch:
 
     async def run(self) -> NoReturn:
         # An operator most often starts because the API server was away, and then so were all the kubelets.
-        in_touch_since = time.monotonic()
+        in_touch_since = datetime.now(UTC)
         while True:
             await self._in_question.wait()
             try:
                 leases = await self._client.list(LEASES, Selection(LEASE_NAMESPACE), into=NodeLease)
             except DroverError as error:
                 log.warning("cannot read the nodes' leases", error=error.message)
-                in_touch_since = time.monotonic()
-                self._review_doubts({}, datetime.now(UTC))
+                in_touch_since = datetime.now(UTC)
+                if not isinstance(error, Unreachable):  # No sign of life will ever be seen.
+                    self._review_doubts({}, in_touch_since)
             else:
                 heard = {each.metadata.name: each.spec.renew_time for each in leases if each.spec.renew_time}
-                self._review_doubts(heard, datetime.now(UTC))
-                if time.monotonic() - in_touch_since >= reconnecting(self._lost_after).total_seconds():
-                    self._review_unreachable(heard, datetime.now(UTC))
+                now = datetime.now(UTC)
+                self._review_doubts(heard, now)
+                if now - in_touch_since >= reconnecting(self._lost_after):
+                    self._review_unreachable(heard, now, in_touch_since)
             if all(silence is Silence.LOST for silence in self.silent.values()):
                 self._in_question.clear()
             await asyncio.sleep(max(_POLL_SECONDS, _SECONDS_A_NODE * len(self.cache.values())))
@@ -81,18 +82,19 @@ class NodeWatch:
                 self._cleared[node] = now
                 self._set(node, None)
 
-    def _review_unreachable(self, heard: Mapping[str, datetime], now: datetime) -> None:
-        if Silence.OUTAGE in self.silent.values():
-            self._last_outage = now  # Nodes come back one by one, and the last must not be taken for dead.
+    def _review_unreachable(self, heard: Mapping[str, datetime], now: datetime, in_touch_since: datetime) -> None:
+        self._outages.update((node, now) for node, silence in self.silent.items() if silence is Silence.OUTAGE)
         undecided = {node: since for node, since in self._unreachable.items() if self.silent[node] is not Silence.LOST}
-        verdicts = judge(undecided, heard, now, lost_after=self._lost_after, last_outage=self._last_outage)
+        verdicts = judge(
+            undecided, heard, now, lost_after=self._lost_after, outages=self._outages, in_touch_since=in_touch_since
+        )
         for node, silence in verdicts.items():
             self._set(node, silence)
 
     def _on_node(self, old: NodeHealth | None, new: NodeHealth | None) -> None:
         if new is None:
             assert old is not None
-            for table in (self._unreachable, self._doubts, self._cleared):
+            for table in (self._unreachable, self._doubts, self._cleared, self._outages):
                 table.pop(old.metadata.name, None)
             self._set(old.metadata.name, None)
         elif (since := new.unreachable_since) is not None:

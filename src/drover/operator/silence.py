@@ -1,7 +1,7 @@
 """When a node that has stopped answering counts as lost. Pure.
 
 Two witnesses must agree: Kubernetes has marked the node unreachable, and its Lease has stood still for long enough.
-Both are in the API server, so a new operator comes to the same verdict at the same time.
+Both are in the API server, so an operator that takes over in time comes to the same verdict at the same moment.
 """
 
 from bisect import bisect
@@ -31,9 +31,11 @@ def judge(
     now: datetime,
     *,
     lost_after: timedelta,
-    last_outage: datetime | None = None,
+    outages: Mapping[str, datetime],
+    in_touch_since: datetime,
 ) -> dict[str, Silence]:
-    """By node, `unreachable` has when Kubernetes marked it so, and `heard` when it last renewed its Lease."""
+    """By node, `unreachable` has when Kubernetes marked it so, `heard` when it last renewed its Lease, and `outages`
+    when it was last found to be part of one. Nodes come back one by one, and the last must not be taken for dead."""
     quiet = sorted(moment for moment in heard.values() if now - moment > _OVERDUE)
     answering = len(heard) - len(quiet)
     verdicts = {}
@@ -42,9 +44,11 @@ def judge(
         # Nodes that died long before say nothing about this one, so they count on neither side.
         together = bisect(quiet, last + _TOGETHER) - bisect(quiet, last - _TOGETHER)
         later = len(quiet) - bisect(quiet, last + _TOGETHER)
+        # If its time ran out while nobody was looking, the operator may have been cut off by the same outage.
+        counts_from = max(in_touch_since if last + lost_after < in_touch_since else last, outages.get(node, last))
         if together > max(1, answering + later):
             verdicts[node] = Silence.OUTAGE
-        elif now >= max(max(last, last_outage or last) + lost_after, marked + reconnecting(lost_after)):
+        elif now >= max(counts_from + lost_after, marked + reconnecting(lost_after)):
             verdicts[node] = Silence.LOST
         else:
             verdicts[node] = Silence.UNREACHABLE
