@@ -57,6 +57,14 @@ def test_a_restart_spends_a_retry_and_the_next_attempt_gets_the_whole_timeout():
     assert world.wait(1).listen().progress.reason == "BackoffLimitExceeded"
 
 
+def test_a_rank_that_no_signal_ends_holds_the_restart_up_for_a_bounded_time():
+    world = World(watched(on_stall="restart")).start().wait(600)
+    before = world.uids()
+    world.lost_nodes.add("node-of-worker-1")  # Its kubelet never says that the pod has ended.
+    assert world.listen().wait(899).uids() == {"worker-1": before["worker-1"]}
+    assert world.wait(1).renewed(before) == set(before)
+
+
 def test_it_can_fail_instead():
     progress = World(watched(on_stall="fail")).start().wait(600).listen().progress
     assert (progress.state, progress.reason) == ("Failed", "Stalled")

@@ -41,6 +41,6 @@ def _after_a_fault(pod: JobPod, snapshot: Snapshot, progress: Progress) -> datet
     }
     if moves.get(failure.cause) is Move.FORCED:
         return failure.at
-    if failure.cause in moves and pod.metadata.deletion_timestamp is not None:
+    if failure.cause in (*moves, Cause.STALLED) and pod.metadata.deletion_timestamp is not None:
         return max(failure.at + LONGEST_GRACE, pod.metadata.deletion_timestamp)
     return None
