@@ -33,8 +33,8 @@ def story(namespace, runs, minute):
     return evidence.testimony(world.snapshot(), world.progress)
 
 
-def verdicts(stories, *, standings=None, nodes=30, hours=1, **policy):
-    told = [story(*each.split(": "), minute) for minute, each in enumerate(stories)]
+def verdicts(stories, *, standings=None, nodes=30, hours=1, minutes_apart=3, **policy):
+    told = [story(*each.split(": "), place * minutes_apart) for place, each in enumerate(stories)]
     everyone = {f"n{number + 1}": Standing() for number in range(nodes)} | (standings or {})
     found = indict(
         [each for each in told if each], everyone, QuarantinePolicy(**policy), BEGAN + timedelta(hours=hours)
@@ -63,6 +63,12 @@ def test_what_is_enough(stories, guilty):
     assert verdicts(stories) == ({"n1": "quarantined"} if guilty else {})
 
 
+@pytest.mark.parametrize(("struck", "guilty"), [(1, 1), (3, 3), (4, 0)])
+def test_a_fault_that_strikes_many_nodes_at_once_is_none_of_theirs(struck, guilty):
+    stories = [f"{team}: n{number + 1}! n30~" for number in range(struck) for team in "abc"]
+    assert len(verdicts(stories, minutes_apart=0.05)) == guilty
+
+
 def test_evidence_grows_old():
     assert verdicts(["a: n1! n2"] * 3, hours=25) == {}
 
@@ -88,7 +94,7 @@ def test_those_that_stand_count_against_the_cap():
 
 
 def test_a_release_spends_the_evidence():
-    over = Quarantine(since=BEGAN, evidence=(), released=BEGAN + timedelta(seconds=90))
+    over = Quarantine(since=BEGAN, evidence=(), released=BEGAN + timedelta(seconds=270))
     assert verdicts(["a: n1! n2"] * 4, standings={"n1": Standing(latest=over)}) == {}
     assert verdicts(["a: n1! n2"] * 5, standings={"n1": Standing(latest=over)}) == {"n1": "quarantined"}
 

@@ -1,7 +1,7 @@
 """What jobs' failures say about nodes, and which node that is enough to quarantine. Pure.
 
 Most failures are the job's own. So one counts only beside a control: the same job ran well elsewhere, or its
-namespace's other jobs do. And any success on a node clears it.
+namespace's other jobs do. Any success on a node clears it, and a fault that strikes many at once counts on none.
 """
 
 from collections import defaultdict
@@ -17,6 +17,7 @@ from drover.operator.snapshot import Snapshot
 
 REMEMBERED = timedelta(hours=24)
 _MOST_EVIDENCE = 10
+_MAY_COINCIDE = 2  # So many nodes may be bad at once, however small the cluster.
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,8 @@ def indict(
 ) -> Iterator[tuple[str, Quarantine, str]]:
     """Each node against which there is enough, worst first, and the reason why it is spared if it is."""
     standing = [each.latest for each in nodes.values() if each.quarantined]
-    cases = _cases([each for each in testimonies if now - each.at < REMEMBERED], nodes)
+    recent = [each for each in testimonies if now - each.at < REMEMBERED]
+    cases = _cases(_without_common_faults(recent, max(_MAY_COINCIDE, policy.most(len(nodes)))), nodes)
     for node, strikes in sorted(cases.items(), key=lambda case: (-len(case[1]), case[0])):
         if len(strikes) < policy.jobs or not policy.most_percent:
             return
@@ -94,6 +96,20 @@ def indict(
         else:
             standing.append(quarantine)
             yield node, quarantine, ""
+
+
+def _without_common_faults(testimonies: Collection[Testimony], most_nodes: int) -> list[Testimony]:
+    """When shared storage or the network falters, jobs fail wherever they are, and then run well elsewhere."""
+
+    def minute_of(each: Testimony) -> int:
+        return int((each.strike or each).at.timestamp() // 60)
+
+    struck: dict[int, set[str]] = defaultdict(set)  # By minute, and those beside it.
+    for each in testimonies:
+        if len(each.failed_on) == 1:
+            for step in (-1, 0, 1):
+                struck[minute_of(each) + step] |= each.failed_on
+    return [each._replace(strike=None) if len(struck[minute_of(each)]) > most_nodes else each for each in testimonies]
 
 
 def _cases(testimonies: Iterable[Testimony], nodes: Mapping[str, Standing]) -> dict[str, list[Strike]]:
