@@ -52,8 +52,9 @@ class Warner:
             self._due.clear()
             while self._to_tell:
                 uid, warning = self._to_tell.popitem()
-                if uid in pods and warning != self._told.get(uid, ""):
-                    await self._tell(pods[uid], warning)
+                pod = pods.get(uid)
+                if pod and pod.holds and not pod.terminating and warning != self._told.get(uid, ""):
+                    await self._tell(pod, warning)
             self._told = {uid: warning for uid, warning in self._told.items() if warning and uid in pods}
 
     async def _tell(self, pod: Pod, warning: str) -> None:
