@@ -123,6 +123,12 @@ def test_a_philly_job_is_a_gang_of_servers_in_its_virtual_cluster(simulate):
     assert [each["name"] for each in report["byQueue"]] == ["a", "b"]
 
 
+def test_a_column_that_a_trace_also_has_does_not_make_ones_own_file_that_trace(tmp_path):
+    (tmp_path / "jobs.csv").write_text("name,pods,cards,num_gpus\na,4,2,8\n")
+    [job] = read_jobs(tmp_path / "jobs.csv", timed=False)
+    assert (job.name, [piece.cards for piece in job.pods]) == ("a", [2000] * 4)
+
+
 def test_a_thetagpu_job_runs_as_long_as_it_did_even_past_its_limit(simulate):
     jobs = ",job,node_num,submit_time,run_time,wall_time\n0,77,2.0,1672529197.0,3602.3,3600.0\n"
     (report,), rows = simulate(jobs, nodes="name,cards,count\nn,8,2\n")

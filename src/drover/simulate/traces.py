@@ -45,7 +45,7 @@ def read_jobs(path: Path, *, timed: bool = True) -> list[Job]:
     if text.startswith("{"):
         raise InvalidInput(f"{path} is JSON, and a list of jobs is CSV.", "Give a snapshot with --nodes.")
     sheet = Sheet(path, text, ("cards", *(mark for form in _FORMATS for mark in form.marks)))
-    form = next((form for form in _FORMATS if any(map(sheet.has, form.marks))), _OWN)
+    form = _OWN if sheet.has("cards") else next((form for form in _FORMATS if any(map(sheet.has, form.marks))), _OWN)
     if form is _OWN:
         sheet.refuse_misspelt(_OWN_COLUMNS)
     sheet.require(form.columns, form.title)
