@@ -28,7 +28,7 @@ def spread(_: Sequence[Job]) -> Cluster:
 
 
 def engine_with(ranking: Callable[[NodeTable], Ranking]) -> Cluster:
-    cluster = Cluster()
+    cluster = Cluster(explains=False)  # As for the default policy, so that only the choice of node differs.
     cluster.ranking = ranking(cluster.nodes)
     return cluster
 
