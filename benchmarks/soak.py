@@ -1,5 +1,6 @@
 """Whether each component's memory stays flat under an hour of churn, with the console in use.
 
+Only anonymous memory counts: the kernel may drop a library's pages at any time, which would hide a leak.
 Samples go to a file as they are taken, so a run that was cut short can still be read, with --report.
 """
 
@@ -28,6 +29,7 @@ from drover.kube.client import Client, Selection
 from drover.kube.config import load_config
 from drover.local.home import Home
 from drover.objects.resources import PODS
+from tests.harness import processes
 from tests.harness.browser import chromium, new_page, sign_in, visit
 from tests.harness.scraping import SYSTEM, forwarded, scrape, token_of
 
@@ -72,7 +74,7 @@ async def soak(home: Home, seconds: float, samples: Path) -> bool:
             try:
                 async with asyncio.TaskGroup() as tasks:
                     load = tasks.create_task(teams.run()), tasks.create_task(use_console(kube, teams))
-                    await sample(kube, seconds, samples, work, teams.mishaps)
+                    await sample(home, kube, seconds, samples, work, teams.mishaps)
                     for task in load:
                         task.cancel()
             finally:
@@ -83,27 +85,29 @@ async def soak(home: Home, seconds: float, samples: Path) -> bool:
     return teams.mishaps.total() <= teams.tally["jobs"] / 100
 
 
-async def sample(kube: Client, seconds: float, path: Path, work: Counter[str], mishaps: Counter[str]) -> None:
+async def sample(home: Home, kube: Client, seconds: float, path: Path, work: Counter, mishaps: Counter) -> None:
     token, began = await token_of(kube, audiences=["drover-metrics"]), time.monotonic()
     with path.open("w", newline="", buffering=1) as file:
         (rows := csv.writer(file)).writerow(COLUMNS)
         while (now := time.monotonic() - began) < seconds:
+            youngest_first = sorted(processes.of_cluster(home.path), key=lambda each: -each.born)
+            firsts = {each.pod_uid: each for each in youngest_first}
             try:
                 for pod in await kube.list(PODS, _COMPONENTS, into=dict):
-                    figures = await figures_of(kube, pod, token, work)
-                    mib = figures["process_resident_memory_bytes"] / 2**20
-                    rows.writerow((round(now), name_of(pod), figures["process_start_time_seconds"], round(mib, 2)))
+                    if (process := firsts.get(pod["metadata"]["uid"])) and (mib := process.anonymous_mib()):
+                        rows.writerow((round(now), name_of(pod), process.born, round(mib, 2)))
+                    await count_work(kube, pod, token, work)
             except (DroverError, aiohttp.ClientError, AssertionError, TimeoutError) as error:
                 mishaps[f"a scrape failed: {error!r}"[:200]] += 1
             await asyncio.sleep(SAMPLE_SECONDS)
 
 
-async def figures_of(kube: Client, pod: dict, token: str, work: Counter[str]) -> dict[str, float]:
+async def count_work(kube: Client, pod: dict, token: str, work: Counter[str]) -> None:
+    """Every component is scraped, as Prometheus would."""
     status, text = await asyncio.wait_for(scrape(kube, pod, token), 30)
     assert status == 200, text
     found = [each for family in text_string_to_metric_families(text) for each in family.samples]
     work |= Counter({" ".join(each.labels.values()): each.value for each in found if each.name in _WORK})
-    return {each.name: each.value for each in found}
 
 
 def name_of(pod: dict) -> str:
@@ -152,7 +156,9 @@ def report(path: Path) -> bool:
     if last < 4 * SAMPLE_SECONDS:
         print(f"{path} has too few samples.")
         return False
-    print(f"Resident MiB over {last / 60:.0f} minutes, of which the first {WARM_UP:.0%} are warm-up; samples in {path}")
+    print(
+        f"Anonymous MiB over {last / 60:.0f} minutes, of which the first {WARM_UP:.0%} are warm-up; samples in {path}"
+    )
     print(f"{'':18}{'at first':>9}{'level':>9}{'most':>9}{'an hour':>10}")
     faults = []
     for pod, rows in sorted(by_pod.items()):

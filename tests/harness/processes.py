@@ -39,6 +39,13 @@ class Process:
                 return True
         return False
 
+    def anonymous_mib(self):
+        """Resident, and backed by no file. None once the process has ended."""
+        with contextlib.suppress(OSError):
+            found = re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{self.pid}/status").read_text(errors="replace"))
+            return found and int(found[1]) / 1024
+        return None
+
     def environment(self):
         with contextlib.suppress(OSError):
             entries = Path(f"/proc/{self.pid}/environ").read_text(errors="replace").split("\0")
