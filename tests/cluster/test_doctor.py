@@ -51,7 +51,7 @@ def test_a_user_is_told_what_could_not_be_checked(cluster, namespace, tmp_path):
     done = cluster.drover("doctor", *user, "--strict", "--bundle", tmp_path / "it.tar.gz", check=False)
     assert done.returncode == 78, done.stderr
     assert "you may not list nodes" in done.stdout
-    assert "Passed: firmware, cards" in done.stdout
+    assert "Passed: API, firmware, cards" in done.stdout
     assert "Found nothing wrong in what could be checked." in done.stdout
     assert tarfile.is_tarfile(tmp_path / "it.tar.gz")
 

@@ -40,6 +40,7 @@ def holding(holders, *tenants):
 
 
 SCENARIOS = {
+    "a read that fails": (spoilt(nodes=Unread("it broke", failed=True)), {"Unanswered": ["it broke"]}),
     "an old Kubernetes": (spoilt(kubernetes="v1.29.9-eks-1"), {"OldKubernetes": []}),
     "an untested Kubernetes": (spoilt(kubernetes="v1.99.0"), {"NewKubernetes": []}),
     "a later patch of the newest": (spoilt(kubernetes="v1.34.20+k3s1"), {}),

@@ -10,6 +10,7 @@ from drover.doctor.snapshot import CannotTell, Site, Snapshot, Unread
 Check = Callable[[Snapshot], Iterator[Symptom]]
 
 CHECKS: dict[str, tuple[Check, ...]] = {
+    "API": (install.answers,),
     "versions": (install.kubernetes, install.kubelets, install.versions),
     "install": (install.presence, install.record, install.objects, install.pod_security),
     "CRDs": (install.served, install.schemas),
@@ -24,7 +25,7 @@ CHECKS: dict[str, tuple[Check, ...]] = {
     "plugins": (neighbours.plugins,),
     "ledger": (ledger.counts, ledger.holders),
 }
-_BEFORE_AN_INSTALL = {install.kubernetes, install.kubelets, install.presence, nodes.readiness}
+_BEFORE_AN_INSTALL = {install.answers, install.kubernetes, install.kubelets, install.presence, nodes.readiness}
 SECOND_LOOK_SECONDS = 5.0  # Over two renewals of a lease, and what an agent waits before it frees a card.
 
 

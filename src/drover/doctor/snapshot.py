@@ -20,10 +20,11 @@ class Unread(Wire, tag_field="part", tag="unread"):
     """In place of a part that could not be read."""
 
     why: str
+    failed: bool = False  # Through the fault of the API server, and not for want of a right or an object.
 
 
 class CannotTell(Exception):
-    """A check needs a part that could not be read."""
+    """A check needs a part that could not be read, or one read needs another."""
 
 
 def known(part: T | Unread) -> T:

@@ -36,6 +36,7 @@ from drover.objects.nodecards import NodeCards
 from drover.version import VERSION
 
 T = TypeVar("T")
+_FromHelm = tuple[Record | Unread, list[str] | Unread, Rights | Unread]
 
 _OURS = "app.kubernetes.io/name=drover"
 _LIVE = Selection(fields="spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed")
@@ -58,9 +59,10 @@ async def attempt(what: str, read: Awaitable[T], timeout: float) -> T | Unread:
     except NotServed:
         return Unread(f"the cluster lacks the CRD to {what}")
     except TimeoutError:
-        return Unread(f"it took over {timeout:g} s to {what}")
+        return Unread(f"it took over {timeout:g} s to {what}", failed=True)
     except DroverError as error:
-        return Unread(f"the API server failed to {what} ({discretion.gist(error.message) or type(error).__name__})")
+        cause = discretion.gist(error.message) or type(error).__name__
+        return Unread(f"the API server failed to {what} ({cause})", failed=True)
 
 
 class Survey:
@@ -70,6 +72,7 @@ class Survey:
         self._client, self._timeout = client, timeout
         self._release = Release(namespace=namespace or Release.namespace)
         self._chart = definitions.chosen()
+        self._from_helm: _FromHelm | None = None
 
     async def take(self) -> Snapshot:
         """Raises only if the cluster cannot be reached, or does not know the caller."""
@@ -95,7 +98,7 @@ class Survey:
             nodes = start("list nodes", self._nodes(workloads))
             inventories = start("list NodeCards", self._inventories())
             tenants = start("list all namespaces' pods", self._tenants(inventories))
-        record, missing, rights = helm.result()
+        record, missing, rights = self._from_helm = helm.result()
         return Snapshot(
             at=at,
             command=VERSION,
@@ -138,7 +141,10 @@ class Survey:
         version = found.metadata.labels.get("app.kubernetes.io/version", "")
         return Site(version, discretion.image(found.data.get("image", "")))
 
-    async def _helm(self) -> tuple[Record | Unread, list[str] | Unread, Rights | Unread]:
+    async def _helm(self) -> _FromHelm:
+        """Only for the first snapshot: it takes most of the requests, and shows nothing that is fleeting."""
+        if self._from_helm:
+            return self._from_helm
         client, own = self._client, self._release.namespace
         what = f"read Helm's record in {own}"
         records = await self._try(what, release.records(client, self._release))

@@ -1,13 +1,21 @@
-"""Versions, CRDs, rights, and whether all that was installed is still there."""
+"""The API server, versions, CRDs, rights, and whether all that was installed is still there."""
 
 from collections.abc import Iterator
 
+from msgspec.structs import astuple
+
 from drover.doctor.findings import Ailment, Severity, Symptom, on_node
-from drover.doctor.snapshot import AGENT, CannotTell, Site, Snapshot, known
+from drover.doctor.snapshot import AGENT, CannotTell, Site, Snapshot, Unread, known
 from drover.install.checks import NEWEST_KUBERNETES, OLDEST_KUBERNETES, POD_SECURITY, numbers
 
 _FINE_GRAINED = "1.33"  # From which a kubelet lists its pods to an agent without the right to nodes/proxy.
 
+_UNANSWERED = Ailment(
+    "Unanswered",
+    Severity.ERROR,
+    "The API server fails some requests, or is too slow.",
+    "See: kubectl get --raw '/readyz?verbose'. If the cluster is only large, give a longer --timeout.",
+)
 _OLD_KUBELET = Ailment(
     "OldKubelet", Severity.WARNING, f"A kubelet is older than {OLDEST_KUBERNETES}.", "Upgrade Kubernetes on the node."
 )
@@ -35,6 +43,12 @@ _NEEDS_PROXY = Ailment(
     f"A kubelet older than {_FINE_GRAINED} will not list its pods to the agent.",
     "Upgrade the node, or: drover upgrade --set agent.nodesProxy=true",
 )
+
+
+def answers(snapshot: Snapshot) -> Iterator[Symptom]:
+    for part in astuple(snapshot):
+        if isinstance(part, Unread) and part.failed:
+            yield Symptom(_UNANSWERED, part.why)
 
 
 def kubernetes(snapshot: Snapshot) -> Iterator[Symptom]:
