@@ -28,6 +28,21 @@ metrics:
   # A ConfigMap for Grafana's sidecar. By default its label is grafana_dashboard: "1".
   dashboard: {enabled: false, labels: {}}
 
+# For a cluster that has Volcano, Kubeflow or a device plugin, where `drover install` sets these. See docs/moving-over.md.
+moveOver:
+  # Which of operator, scheduler and webhook serve only the namespaces with the label drover.dev/moved=true.
+  namespaces: []
+  # Which of agent and scheduler serve only the nodes with that label.
+  nodes: []
+  # Other controllers' service accounts, such as kubeflow/training-operator. Where the operator serves, they are kept out.
+  controllers: []
+  # The names of other schedulers. Drover's does not answer to them. Where it serves, new pods get its own instead.
+  schedulers: []
+  # Never write a Queue's status.
+  leaveQueues: false
+  # Take other controllers' jobs over even in namespaces without the label.
+  adopt: false
+
 jobs:
   # Added to the addresses in TF_CONFIG, such as cluster.local. Most clusters need none.
   clusterDomain: ""

@@ -98,7 +98,8 @@ spec:
       hostPID: true # Drivers tell of processes only as the reader's own namespace numbers them.
       enableServiceLinks: false
       imagePullSecrets: {{ toJson .Values.image.pullSecrets }}
-      nodeSelector: {{ toJson (merge (dict) $values.nodeSelector (dict "kubernetes.io/os" "linux")) }}
+      {{- $moved := ternary (dict "drover.dev/moved" "true") dict (has "agent" (include "drover.moveOver" . | fromJson).nodes) }}
+      nodeSelector: {{ toJson (merge $moved $values.nodeSelector (dict "kubernetes.io/os" "linux")) }}
       tolerations: {{ toJson $values.tolerations }}
       containers:
         - name: agent

@@ -10,7 +10,7 @@ rules:
   {{- range $group, $plurals := $kinds }}
   - apiGroups: [{{ $group }}]
     resources: {{ toJson $plurals }}
-    verbs: [list, watch, delete] # Deleted when their time to live is up.
+    verbs: [list, watch, patch, delete] # Annotated under another project's CRD. Deleted when their time to live is up.
   - apiGroups: [{{ $group }}]
     resources: [{{ range $plurals }}{{ . }}/status, {{ end }}]
     verbs: [patch]
@@ -33,6 +33,9 @@ rules:
   - apiGroups: [apps]
     resources: [deployments]
     verbs: *children
+  - apiGroups: [batch]
+    resources: [jobs] # To adopt the launcher that mpi-operator runs through one.
+    verbs: [get, delete]
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
     verbs: *children
@@ -69,7 +72,7 @@ rules:
 ---
 {{ include "drover.account" $component }}
 ---
-{{- $scheduler := ternary (first .Values.scheduler.names) "default-scheduler" .Values.scheduler.enabled }}
+{{- $scheduler := include "drover.usualScheduler" . }}
 {{- $args := list "--image" (include "drover.image" .) "--image-pull-policy" .Values.image.pullPolicy "--scheduler" $scheduler }}
 {{- with .Values.jobs }}
 {{- $args = concat $args (list "--cluster-domain" .clusterDomain "--rdma-resource" .rdmaResource "--tensorboard-image" .tensorboardImage) }}
@@ -77,6 +80,13 @@ rules:
 {{- $args = append $args (printf "--node-lost-after=%d" (int (.Values.operator.nodeLostAfter | default 60))) }}
 {{- $args = append $args (printf "--quarantine-jobs=%d" (int (dig "quarantine" "jobs" 3 .Values.operator))) }}
 {{- $args = append $args (printf "--quarantine-percent=%d" (int (dig "quarantine" "mostPercent" 10 .Values.operator))) }}
+{{- $move := include "drover.moveOver" . | fromJson }}
+{{- range $flag, $on := dict "--moved-namespaces" (has "operator" $move.namespaces) "--adopt" $move.adopt }}
+{{- $args = ternary (append $args $flag) $args $on }}
+{{- end }}
+{{- range include "drover.rerouted" . | fromJsonArray }}
+{{- $args = append $args (printf "--reroute=%s" .) }}
+{{- end }}
 {{- range .Values.jobs.pullSecrets }}
 {{- $args = append $args (printf "--pull-secret=%s" .) }}
 {{- end }}

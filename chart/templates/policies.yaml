@@ -9,6 +9,12 @@ metadata:
 spec:
   policyName: drover-{{ index . 1 }}
   validationActions: [Deny]
+  {{- /* These concern other people's work, so they reach only as far as the part of Drover that they serve. */}}
+  {{- $parts := dict "authors" "operator" "launchers" "operator" "other-controllers" "operator" "links" "webhook"
+    "submitters" "webhook" "card-variables" "webhook" "card-images" "webhook" "card-annotations" "webhook" }}
+  {{- with include "drover.onlyMoved" (list (first .) (get $parts (index . 1))) }}
+  matchResources: { {{- . -}} }
+  {{- end }}
   {{- range slice . 2 }}
   {{ . }}
   {{- end }}
@@ -85,7 +91,7 @@ spec:
           size(variables.stated[i]) == 0 && variables.annotated[i].all(name, name == '') :
           variables.pods[i].exists(pod,
             pod.?metadata.?annotations[?'{{ $queue }}'].orValue('').trim() == '' &&
-            (pod.?spec.?schedulerName.orValue('') in {{ toJson .Values.scheduler.names }} &&
+            (pod.?spec.?schedulerName.orValue('') in {{ include "drover.schedulerNames" . }} &&
               pod.spec.?nodeName.orValue('') == '' ?
               pod.?metadata.?annotations[?'scheduling.k8s.io/group-name'].orValue('') == '' &&
               pod.?metadata.?annotations[?'scheduling.volcano.sh/group-name'].orValue('') == '' &&
@@ -175,6 +181,7 @@ spec:
     - reason: Forbidden
       expression: authorizer.group('drover.dev').resource('usages').check('delete').allowed()
       message: only Drover's scheduler and the cluster's administrators change a Usage
+{{- if not (include "drover.moveOver" . | fromJson).leaveQueues }}
 ---
 {{ include "drover.policy" (list $ "queues") }}
 spec:
@@ -204,4 +211,5 @@ spec:
       message: guarantee must not be above deserved, nor either above capability
       messageExpression: >-
         'for ' + string(variables.disordered[0][0]) + ', guarantee must not be above deserved, nor either above capability'
+{{- end }}
 {{- end }}

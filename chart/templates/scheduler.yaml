@@ -2,11 +2,15 @@
 {{- $component := dict "root" $ "name" "scheduler" }}
 {{- $args := list (printf "--mend-within=%d" (int (.Values.scheduler.mendWithin | default 300))) }}
 {{- $args = append $args (printf "--usage-days=%v" (dig "usage" "retentionDays" 400 .Values.AsMap)) }}
-{{- range .Values.scheduler.names }}
+{{- range include "drover.schedulerNames" . | fromJsonArray }}
 {{- $args = append $args (printf "--name=%s" .) }}
 {{- end }}
 {{- range .Values.scheduler.networkLabels }}
 {{- $args = append $args (printf "--network-label=%s" .) }}
+{{- end }}
+{{- $move := include "drover.moveOver" . | fromJson }}
+{{- range $flag, $on := dict "--moved-namespaces" (has "scheduler" $move.namespaces) "--moved-nodes" (has "scheduler" $move.nodes) "--leave-queues" $move.leaveQueues }}
+{{- $args = ternary (append $args $flag) $args $on }}
 {{- end }}
 {{- if .Values.scheduler.defragment }}
 {{- $args = append $args "--defragment" }}

@@ -9,7 +9,9 @@ metadata:
 data:
   version: "1"
   image: {{ include "drover.image" . | quote }}
-  scheduler: {{ ternary (first .Values.scheduler.names) "default-scheduler" .Values.scheduler.enabled | quote }}
+  scheduler: {{ include "drover.usualScheduler" . | quote }}
+  rerouted: {{ include "drover.rerouted" . | fromJsonArray | join " " | quote }}
+  moveOver: {{ include "drover.moveOver" . | quote }}
   rdmaResource: {{ .Values.jobs.rdmaResource | quote }}
   keepDemands: {{ not .Values.agent.enabled | quote }}
 ---

@@ -14,6 +14,8 @@ clientConfig:
 {{- $newPods := `[{apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}]` }}
 {{- $cards := include "drover.asksForCards" "object.spec" }}
 {{- $notOfJobs := `{matchExpressions: [{key: drover.dev/job-uid, operator: DoesNotExist}]}` }}
+{{- $onlyMoved := include "drover.onlyMoved" (list $ "webhook") }}
+{{- $andMoved := include "drover.andMoved" (list $ "webhook") }}
 {{- $notOurs := printf "request.userInfo.username != 'system:serviceaccount:%s:drover-operator'" .Release.Namespace }}
 apiVersion: v1
 kind: Service
@@ -33,6 +35,7 @@ metadata:
   labels: {{- include "drover.labels" $component | nindent 4 }}
 webhooks:
   - {{- include "drover.hook" (list $ "stamp-jobs" "stamp") | nindent 4 }}
+    {{- $onlyMoved | nindent 4 }}
     rules: {{- include "drover.gangRules" . | nindent 6 }}
     matchConditions:
       - name: not-by-the-operator
@@ -41,7 +44,14 @@ webhooks:
         expression: >-
           oldObject == null || (oldObject.metadata.?annotations[?'drover.dev/submitter'].hasValue() &&
             !object.metadata.?annotations[?'drover.dev/submitter'].hasValue())
+  {{- if $onlyMoved }}
+  # An install learns by this that the API server reaches the webhook.
+  - {{- include "drover.hook" (list $ "stamp-probes" "stamp") | nindent 4 }}
+    namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: {{ quote .Release.Namespace }}}}
+    rules: [{apiGroups: [scheduling.volcano.sh], apiVersions: ["*"], resources: [podgroups], operations: [CREATE]}]
+  {{- end }}
   - {{- include "drover.hook" (list $ "stamp-pods" "stamp") | nindent 4 }}
+    {{- $onlyMoved | nindent 4 }}
     rules: {{ $newPods }}
     objectSelector: {{ $notOfJobs }}
     matchConditions:
@@ -51,16 +61,18 @@ webhooks:
             object.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false)))
       - name: in-a-queue
         expression: >-
-          object.spec.schedulerName in {{ toJson .Values.scheduler.names }} || {{ $cards | nindent 10 }}
+          object.spec.schedulerName in {{ concat (include "drover.schedulerNames" . | fromJsonArray) (include "drover.rerouted" . | fromJsonArray) | toJson }} || {{ $cards | nindent 10 }}
   - {{- include "drover.hook" (list $ "evict" "evict") | nindent 4 }}
     rules: [{apiGroups: [""], apiVersions: [v1], resources: [pods/eviction], operations: [CREATE]}]
     namespaceSelector:
+      {{- $andMoved | nindent 6 }}
       matchExpressions: [{key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, {{ .Release.Namespace | quote }}]}]
     matchConditions:
       - name: states-no-grace
         expression: "!object.?deleteOptions.?gracePeriodSeconds.hasValue()"
   {{- if .Values.queues.enforce }}
   - {{- include "drover.hook" (list $ "join" "join") | nindent 4 }}
+    {{- $onlyMoved | nindent 4 }}
     rules: {{- include "drover.podRules" . | nindent 6 }}
     matchConditions:
       - name: names-a-group-anew-without-the-right-to-every-queue
@@ -75,6 +87,7 @@ webhooks:
   {{- end }}
   {{- if .Values.agent.enabled }}
   - {{- include "drover.hook" (list $ "respell" "respell") | nindent 4 }}
+    {{- $onlyMoved | nindent 4 }}
     rules: {{ $newPods }}
     objectSelector: {{ $notOfJobs }}
     matchConditions:
@@ -84,6 +97,7 @@ webhooks:
   - {{- include "drover.hook" (list $ "guard" "guard") | nindent 4 }}
     rules: {{- include "drover.containerRules" . | nindent 6 }}
     namespaceSelector: {{- include "drover.guarded" (list $ "basic") | nindent 6 }}
+      {{- $andMoved | nindent 6 }}
     matchConditions:
       - name: names-cards-in-a-variable
         expression: >-
@@ -91,12 +105,22 @@ webhooks:
   - {{- include "drover.hook" (list $ "guard-strictly" "guard-strictly") | nindent 4 }}
     rules: {{- include "drover.containerRules" . | nindent 6 }}
     namespaceSelector: {{- include "drover.guarded" (list $ "strict") | nindent 6 }}
+      {{- $andMoved | nindent 6 }}
     reinvocationPolicy: IfNeeded # For the sidecars that later webhooks add.
+  {{- end }}
+  {{- with include "drover.rerouted" . | fromJsonArray }}
+  - {{- include "drover.hook" (list $ "reroute" "route") | nindent 4 }}
+    {{- include "drover.onlyMoved" (list $ "webhook" "scheduler") | nindent 4 }}
+    rules: {{ $newPods }}
+    matchConditions:
+      - name: names-another-scheduler
+        expression: object.spec.schedulerName in {{ toJson . }}
   {{- end }}
   {{- if and .Values.webhook.routing .Values.scheduler.enabled }}
   - {{- include "drover.hook" (list $ "route" "route") | nindent 4 }}
     rules: {{ $newPods }}
     namespaceSelector: &routed
+      {{- include "drover.andMoved" (list $ "webhook" "scheduler") | nindent 6 }}
       matchExpressions:
         - {key: drover.dev/routing, operator: NotIn, values: ["false"]}
         - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system]}

@@ -16,8 +16,9 @@ from drover.cli.completing import CLUSTER
 from drover.cli.flags import DURATION, F, cluster_options
 from drover.cli.output import note, output_option, plain, print_data
 from drover.errors import InvalidInput
-from drover.install import change, checks, images, plan
+from drover.install import change, checks, images, plan, standing, takeover
 from drover.install.helm import Helm, Release
+from drover.install.neighbours import Neighbour, Role
 from drover.install.pull_secrets import Login
 from drover.kube.client import Client
 from drover.kube.config import load_config
@@ -38,6 +39,8 @@ class _Outcome(msgspec.Struct, rename="camel"):
     definitions: list[str]
     objects: list[str]
     pull_secrets: list[str]
+    found: list[Neighbour]
+    move_over: standing.Standing
     dry_run: bool
     warnings: list[str]
 
@@ -58,6 +61,12 @@ def change_options(command: F) -> F:
             multiple=True,
             metavar="NAMESPACE",
             help="Copy it there, for the containers that Drover adds to jobs. That namespace's users can read it.",
+        ),
+        click.option(
+            "--take-over",
+            multiple=True,
+            type=click.Choice([*(part.value for part in takeover.Part), "all"]),
+            help="From Volcano, Kubeflow or a device plugin. Otherwise Drover leaves them all that they have.",
         ),
         click.option(
             "--list-images", is_flag=True, help="Only print the images that these flags need. Asks no cluster."
@@ -83,6 +92,7 @@ def run_change(flags: dict[str, Any], *, upgrade: bool) -> None:
             login=None if flags["registry_user"] is None or flags["list_images"] else _login(flags["registry_user"]),
             shared_with=flags["shared_with"],
             reset_values=flags.get("reset_values", False),
+            take_over=[part for part in takeover.Part if {part.value, "all"} & set(flags["take_over"])],
         )
         if flags["list_images"]:
             asyncio.run(_list_images(request, flags["output"]))
@@ -132,12 +142,15 @@ async def _change(client: Client, helm: Helm, request: plan.Request, scratch: Pa
         version=VERSION,
         kubernetes=planned.kubernetes,
         images=images.needed(planned.objects),
-        definitions=[each["metadata"]["name"] for each in planned.definitions],
+        definitions=[each["metadata"]["name"] for each in (*planned.definitions, *planned.replaced)],
         objects=[f"{each['kind']}/{each['metadata']['name']}" for each in planned.objects],
         pull_secrets=[each["metadata"]["namespace"] for each in planned.secrets],
+        found=planned.found,
+        move_over=standing.of_chart(planned.objects),
         dry_run=flags["dry_run"],
         warnings=list(planned.warnings),
     )
+    _tell_of_neighbours(outcome)
     warn(planned.warnings)
     if not outcome.dry_run:
         later = await change.carry_out(client, helm, planned, report, timeout=flags["timeout"], keep=flags["keep"])
@@ -149,10 +162,20 @@ async def _change(client: Client, helm: Helm, request: plan.Request, scratch: Pa
         click.echo(_describe(outcome, client.config.cluster.server, waited=bool(flags["timeout"])))
 
 
+def _tell_of_neighbours(outcome: _Outcome) -> None:
+    for each in outcome.found:
+        fate = "It is replaced." if each.name in outcome.definitions else "It is left as it is."
+        report(f"Found {each}. {fate}" if each.role is Role.DEFINITION else f"Found {each}.")
+    for line in outcome.move_over.in_words():
+        report(line)
+
+
 def _describe(outcome: _Outcome, server: str, *, waited: bool) -> str:
     if not outcome.dry_run:
         state = "is ready" if waited else "is starting"
-        return f"Drover {VERSION} {state} in namespace {outcome.namespace}. See the cards with: drover top node"
+        is_confined = outcome.move_over.namespaces or outcome.move_over.nodes
+        then = "See what has moved with: drover move status" if is_confined else "See the cards with: drover top node"
+        return f"Drover {VERSION} {state} in namespace {outcome.namespace}. {then}"
     workloads = [name for name in outcome.objects if name.startswith(("Deployment/", "DaemonSet/"))]
     facts = {
         "Cluster": f"{server}, Kubernetes {outcome.kubernetes}",

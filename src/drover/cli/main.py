@@ -57,6 +57,7 @@ SECTIONS = {
     "Installing": {
         "install": "Install Drover in a cluster.",
         "upgrade": "Bring a cluster to this version, or change its values.",
+        "move": "Move teams and nodes to Drover from what ran them before, and back.",
         "uninstall": "Remove Drover from a cluster, but no job or queue.",
         "doctor": "Check the cluster and each node, and say how to fix what is wrong.",
     },

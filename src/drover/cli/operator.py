@@ -10,6 +10,7 @@ from drover.kube.client import Client
 from drover.operator.controller import Operator
 from drover.operator.evidence import QuarantinePolicy
 from drover.operator.notify.receivers import Allowed
+from drover.operator.territory import Mandate
 from drover.operator.webhook.server import Webhook
 
 
@@ -23,6 +24,9 @@ from drover.operator.webhook.server import Webhook
 @click.option("--tensorboard-image", default="", help="By default, Drover's own.")
 @click.option("--keep-demands", is_flag=True, help="Never rewrite a demand: another product serves the cards.")
 @click.option("--mps", is_flag=True, help="The agents use MPS, so leave /dev/shm to them in shares of compute.")
+@click.option("--reroute", "rerouted", metavar="NAME", multiple=True, help="Pods that name it get --scheduler instead.")
+@click.option("--moved-namespaces", is_flag=True, help="Serve only those with the label drover.dev/moved=true.")
+@click.option("--adopt", is_flag=True, help="Take over other controllers' jobs in namespaces without that label too.")
 @click.option("--webhook-port", type=click.IntRange(1, 65535), help="Serve the mutating webhook on this port.")
 @click.option(
     "--node-lost-after",
@@ -68,11 +72,12 @@ def command(
     """
     lost_after = timedelta(seconds=settings.pop("node_lost_after"))
     quarantine = QuarantinePolicy(settings.pop("quarantine_jobs"), settings.pop("quarantine_percent"))
+    mandate = Mandate(settings.pop("moved_namespaces"), settings.pop("adopt"))
     site, allowed = Site(**settings), Allowed.read(notify_allow, receiver_for)
     webhook = Webhook(webhook_port, site.scheduler) if webhook_port else None
     jobs = as_leader(
         "drover-operator",
-        lambda client: Operator(client, site, lost_after, quarantine, allowed).run(),
+        lambda client: Operator(client, site, lost_after, quarantine, allowed, mandate).run(),
         port=port,
         is_ready=lambda: webhook is None or webhook.is_serving(),
     )

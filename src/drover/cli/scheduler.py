@@ -54,6 +54,9 @@ DEFAULT_NAMES = ("drover", "volcano", "hami-scheduler")
     show_default=True,
     help="Keep each day's card-hours for this long.",
 )
+@click.option("--moved-namespaces", is_flag=True, help="Serve only those with the label drover.dev/moved=true.")
+@click.option("--moved-nodes", is_flag=True, help="Place pods only on those with that label.")
+@click.option("--leave-queues", is_flag=True, help="Never write a Queue's status: Volcano does.")
 def command(
     kubeconfig: str | None,
     verbose: bool,
@@ -64,6 +67,9 @@ def command(
     network_labels: tuple[str, ...],
     defragment: bool,
     usage_days: int,
+    moved_namespaces: bool,
+    moved_nodes: bool,
+    leave_queues: bool,
 ) -> None:
     """Place gangs of pods on nodes and cards.
 
@@ -74,6 +80,7 @@ def command(
       drover scheduler --kubeconfig ~/.kube/config --name drover
     """
     from drover.scheduler.culprits import Culprits
+    from drover.scheduler.feed import Confinement
     from drover.scheduler.loop import COMPONENT, Scheduler
     from drover.scheduler.release import Patience
 
@@ -86,6 +93,7 @@ def command(
             patience=Patience(release_after, mend_within),
             culprits=culprits,
             usage_days=usage_days,
+            confinement=Confinement(moved_namespaces, moved_nodes, leave_queues),
             network_labels=network_labels,
             defragment=defragment,
         ).run(),

@@ -40,10 +40,14 @@ async def carry_out(client: Client, helm: Helm, plan: Plan, report: Report, *, t
         await undo()
         raise
     try:
-        return await rollout.wait(client, release, earlier_pods, timeout, report) if timeout else []
+        warnings = await rollout.wait(client, release, earlier_pods, timeout, report) if timeout else []
     except rollout.Hopeless:
         await undo()
         raise
+    if plan.replaced:
+        report(f"Replacing {len(plan.replaced)} CRDs of other projects")
+        await definitions.apply(client, plan.replaced)
+    return warnings
 
 
 async def put(

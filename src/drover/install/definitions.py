@@ -16,7 +16,7 @@ _SERVED_WITHIN_SECONDS = 60
 
 
 def chosen() -> list[Json]:
-    """The ones that an install or upgrade applies."""
+    """All of them. An install or upgrade leaves out those in whose place the cluster has another project's."""
     return [each for file in sorted((CHART / "crds").glob("*.yaml")) for each in read_objects(file.read_bytes())]
 
 

@@ -1,13 +1,15 @@
 """Works out an install or an upgrade, and refuses one that cannot succeed. It changes nothing."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+import msgspec
+
 from drover.errors import Conflict, Misconfigured, NotFound
-from drover.install import checks, definitions, history, images, pull_secrets
+from drover.install import checks, definitions, history, images, neighbours, pull_secrets, takeover
 from drover.install.helm import Helm, Release
 from drover.install.history import History
 from drover.kube.client import Client
@@ -25,6 +27,7 @@ class Request:
     login: pull_secrets.Login | None = None
     shared_with: Sequence[str] = ()  # The namespaces that get a copy of the pull secret.
     reset_values: bool = False
+    take_over: Collection[takeover.Part] = ()
 
     @property
     def flags(self) -> list[str]:
@@ -43,6 +46,9 @@ class Plan:
     fresh: list[Json]
     """What is not there yet, and `helm uninstall` would leave behind."""
     warnings: list[str]
+    found: list[neighbours.Neighbour]
+    replaced: list[Json]
+    """The CRDs that take the place of other projects'. That cannot be undone, so it comes last."""
 
 
 async def make(client: Client, helm: Helm, request: Request, scratch: Path) -> Plan:
@@ -58,15 +64,23 @@ async def make(client: Client, helm: Helm, request: Request, scratch: Path) -> P
         checks.not_a_downgrade(past)
     else:
         checks.not_installed(past)
-    if past.deployed and not request.reset_values:
-        (scratch / "earlier.json").write_bytes((await helm.given_values(release, past.deployed)).encode())
+    others = await neighbours.find(client)
+    given = await helm.given_values(release, past.deployed) if past.deployed else None
+    earlier = None if given is None else (msgspec.json.decode(given) or {}).get(takeover.VALUE) or {}
+    if moving := takeover.values(others, earlier, request.take_over):  # Even with reset_values.
+        (scratch / "moving.json").write_bytes(msgspec.json.encode({takeover.VALUE: moving}))
+        values.insert(0, f"--values={scratch / 'moving.json'}")
+    if given is not None and not request.reset_values:
+        (scratch / "earlier.json").write_bytes(given.encode())
         values.insert(0, f"--values={scratch / 'earlier.json'}")
 
     objects = await helm.render(release, values, kubernetes)
     image = images.own(objects)
     if request.image is None:
         checks.image_is_chosen(image, past)
-    chosen = definitions.chosen()
+    foreign, every = takeover.foreign_definitions(others), definitions.chosen()
+    chosen = [each for each in every if each["metadata"]["name"] not in foreign]
+    replaced = [each for each in every if each not in chosen and takeover.Part.CRDS in request.take_over]
     secrets = await pull_secrets.wanted(client, release.namespace, image, request.login, request.shared_with)
     await _refuse_unknown_kinds(client, objects, chosen)
     everything = [own_namespace(release), *chosen, *objects]
@@ -76,10 +90,10 @@ async def make(client: Client, helm: Helm, request: Request, scratch: Path) -> P
     _refuse_if_taken([(each, found) for each, found in present if found and not _outlives_release(each)], release)
     fresh = [each for each, found in present if not found and _outlives_release(each)]
 
-    warnings = []
+    warnings = list(takeover.rivalries(others, request.take_over))
     if checks.numbers(kubernetes)[:2] > checks.numbers(checks.NEWEST_KUBERNETES):
         warnings.append(f"Drover is tested up to Kubernetes {checks.NEWEST_KUBERNETES}, and this is {kubernetes}.")
-    return Plan(past, kubernetes, values, chosen, objects, secrets, fresh, warnings)
+    return Plan(past, kubernetes, values, chosen, objects, secrets, fresh, warnings, others, replaced)
 
 
 def own_namespace(release: Release) -> Json:

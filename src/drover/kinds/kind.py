@@ -57,6 +57,7 @@ class Site:
     keep_demands: bool = False  # Another product serves the cards, and needs demands as they were written.
     pull_secrets: tuple[str, ...] = ()  # For Drover's image, by their names in each job's own namespace.
     mps: bool = False  # The agents cap shares of compute with MPS.
+    rerouted: tuple[str, ...] = ()  # Other schedulers of the cluster. A pod that names one gets `scheduler`.
 
 
 class Generated(Enum):
@@ -75,6 +76,7 @@ class Child:
     replica: Replica | None = None  # The pod that it goes with, if a clean policy deletes that.
     while_active: bool = False  # It goes when the job ends or is suspended.
     addressed: bool = False  # A Service whose cluster IP the pods are told, so none is made before it has one.
+    shaped_for: Replica | None = None  # While that one's pod is another operator's work, so is this.
     generated: Mapping[str, Generated] = field(default_factory=dict)  # A Secret's keys that the operator fills, once.
 
 

@@ -43,6 +43,8 @@ def build_pod(kind: Kind[Any], job: Job[Any], replica: Replica, progress: Progre
         _prefer_other_nodes(spec, progress.avoid_nodes)
     addons.shape_pod(job, replica, pod, progress, site)
     kind.shape_pod(job, replica, pod, site)
+    if spec["schedulerName"] in site.rerouted:
+        spec["schedulerName"] = site.scheduler
     conventions.shape_pod(job, replica, pod, site)
     nearness.shape_pod(job, replica, pod)
     pull_secrets.add_for_own_image(pod["spec"], site)

@@ -12,7 +12,7 @@ import msgspec
 
 from drover.errors import DroverError
 from drover.kube.client import EVERYTHING, Client, Selection, decode
-from drover.kube.errors import Expired
+from drover.kube.errors import Expired, NotServed
 from drover.logs import Logger
 from drover.objects.meta import HasMeta, Named
 from drover.objects.resources import Resource
@@ -79,6 +79,8 @@ class Cache(Generic[T]):
             except DroverError as error:
                 log.warning("watch broke", resource=self._resource, error=error.message)
                 failure = error
+                if isinstance(error, NotServed):
+                    self._version = None  # Its CRD has changed, and a list finds the version that is served now.
             if self._version not in (version, None) or time.monotonic() - began > _HELD_SECONDS:
                 pause, last_worked = FIRST_PAUSE_SECONDS, time.monotonic()
             elif failure is not None and time.monotonic() - last_worked > patience:

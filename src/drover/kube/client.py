@@ -2,9 +2,9 @@
 
 import asyncio
 import builtins
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping
-from contextlib import aclosing
-from dataclasses import dataclass
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import aclosing, suppress
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cache
 from typing import Any, Generic, Self, TypeVar
@@ -14,7 +14,7 @@ import msgspec
 
 from drover.errors import DroverError, InvalidInput
 from drover.kube.config import Config
-from drover.kube.errors import Expired, Status, refusal
+from drover.kube.errors import Expired, NotServed, Status, refusal
 from drover.kube.fence import Fence
 from drover.kube.transport import ANY_JSON, Transport
 from drover.objects.meta import Json, Wire
@@ -81,6 +81,7 @@ class Client:
         self.config = config
         self.transport = Transport(config)
         self.fence = Fence()
+        self._served: dict[Resource, Resource] = {}
 
     async def __aenter__(self) -> Self:
         return self
@@ -92,7 +93,12 @@ class Client:
         await self.transport.close()
 
     async def get(self, resource: Resource, name: str, *, namespace: str | None = None, into: type[T]) -> T:
-        return decode(await self.transport.request("GET", _path(resource, namespace, name)), into)
+        answer = await self._at(resource, lambda at: self.transport.request("GET", _path(at, namespace, name)))
+        return decode(answer, into)
+
+    def served(self, resource: Resource) -> Resource:
+        """The resource in the version at which it last answered."""
+        return self._served.get(resource, resource)
 
     async def list(self, resource: Resource, selection: Selection = EVERYTHING, *, into: type[T]) -> list[T]:
         """Every matching object, read fresh from the store."""
@@ -107,16 +113,11 @@ class Client:
 
         A server that cannot prove its cache fresh decodes each object from the store, which takes five times as long.
         """
-        path, accept = _path(resource, selection.namespace), selection.accept("PartialObjectMetadataList")
-
-        async def read(**params: str) -> Page[T]:
-            answer = await self.transport.request("GET", path, params=selection.params() | params, accept=accept)
-            return decode(answer, Page[into])  # type: ignore[valid-type]
-
-        first = await read(limit=str(_FEW))
+        first = await self._page(resource, selection, {"limit": str(_FEW)}, into)
         if not first.metadata.next_page:
             return first.items or []
-        cached, left = (await read(resourceVersion="0")).items or [], first.metadata.remaining_item_count
+        cached = (await self._page(resource, selection, {"resourceVersion": "0"}, into)).items or []
+        left = first.metadata.remaining_item_count
         lags = left is not None and len(cached) != len(first.items or ()) + left
         return await self.list(resource, selection, into=into) if lags else cached
 
@@ -127,11 +128,9 @@ class Client:
 
         Those of a long list are larger, since etcd counts all that remains for every one.
         """
-        path, accept = _path(resource, selection.namespace), selection.accept("PartialObjectMetadataList")
 
         async def read(params: dict[str, str]) -> Page[T]:
-            answer = await self.transport.request("GET", path, params=selection.params() | params, accept=accept)
-            return decode(answer, Page[into])  # type: ignore[valid-type]
+            return await self._page(resource, selection, params, into)
 
         page, limit = await read({"resourceVersion": "0"} if cached else {"limit": str(PAGE_SIZE)}), 0
         while page.metadata.next_page:
@@ -153,7 +152,7 @@ class Client:
             "allowWatchBookmarks": "true",
             "timeoutSeconds": str(WATCH_SECONDS),
         }
-        path, partial = _path(resource, selection.namespace), b""
+        path, partial = _path(self.served(resource), selection.namespace), b""
         accept = selection.accept("PartialObjectMetadata")
         async with aclosing(
             self.transport.stream(path, params=params, silence=SILENCE_SECONDS, accept=accept)
@@ -207,7 +206,9 @@ class Client:
     ) -> bytes:
         """A `metadata.uid` or `metadata.resourceVersion` in the body makes the patch conditional on it."""
         params = {"fieldManager": "drover", "force": "true"} if how is Patch.APPLY else None
-        return await self._write("PATCH", _path(resource, namespace, name, subresource), body, params, how)
+        return await self._at(
+            resource, lambda at: self._write("PATCH", _path(at, namespace, name, subresource), body, params, how)
+        )
 
     async def delete(
         self,
@@ -218,14 +219,15 @@ class Client:
         uid: str | None = None,
         version: str | None = None,
         grace_seconds: int | None = None,
+        orphan: bool = False,
     ) -> None:
         """With `uid`, a newer object of the same name is spared, and with `version` a changed one: Conflict."""
-        options: Json = {"propagationPolicy": "Background"}
+        options: Json = {"propagationPolicy": "Orphan" if orphan else "Background"}
         if uid is not None or version is not None:
             options["preconditions"] = {"uid": uid, "resourceVersion": version}
         if grace_seconds is not None:
             options["gracePeriodSeconds"] = grace_seconds
-        await self._write("DELETE", _path(resource, namespace, name), options)
+        await self._at(resource, lambda at: self._write("DELETE", _path(at, namespace, name), options))
 
     async def log_lines(self, pod: str, *, namespace: str, params: Mapping[str, str]) -> AsyncGenerator[bytes, None]:
         """A container's log, with each line's own ending. `params` are those of the `log` subresource."""
@@ -241,6 +243,25 @@ class Client:
                     partial = b""
         if partial:
             yield partial
+
+    async def _page(self, resource: Resource, selection: Selection, params: dict[str, str], into: type[T]) -> Page[T]:
+        params, accept = selection.params() | params, selection.accept("PartialObjectMetadataList")
+        answer = await self._at(
+            resource,
+            lambda at: self.transport.request("GET", _path(at, selection.namespace), params=params, accept=accept),
+        )
+        return decode(answer, Page[into])  # type: ignore[valid-type]
+
+    async def _at(self, resource: Resource, ask: Callable[[Resource], Awaitable[bytes]]) -> bytes:
+        if not resource.other_version:
+            return await ask(resource)
+        first = self.served(resource)
+        with suppress(NotServed):
+            return await ask(first)
+        other = replace(resource, version=resource.other_version) if first == resource else resource
+        answer = await ask(other)
+        self._served[resource] = other
+        return answer
 
     async def _write(
         self,

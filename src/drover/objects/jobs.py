@@ -1,5 +1,7 @@
 """A job of any kind as the API server holds it, and Drover's record inside its status."""
 
+import contextlib
+
 import msgspec
 from msgspec import field
 
@@ -8,6 +10,12 @@ from drover.model.progress import VERSION, VERSION_WITH_STALL, Cause, Progress, 
 from drover.objects.meta import Json, Meta, Wire
 
 PROGRESS_FIELD = "drover"
+PROGRESS_ANNOTATION = "drover.dev/progress"  # The record, under another project's CRD, which drops the field.
+
+
+class _Annotated(Wire):
+    uid: str  # A copy of the job has the annotation too, but another UID.
+    record: Json
 
 
 class JobObject(Wire):
@@ -15,6 +23,14 @@ class JobObject(Wire):
     api_version: str = ""
     spec: Json = field(default_factory=dict)
     status: Json = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        """Readers find the record in the status, wherever it is kept."""
+        if PROGRESS_FIELD not in self.status and (text := self.metadata.annotations.get(PROGRESS_ANNOTATION)):
+            with contextlib.suppress(msgspec.DecodeError, RecursionError):
+                annotated = msgspec.json.decode(text, type=_Annotated)
+                if annotated.uid == self.metadata.uid:
+                    self.status = {**self.status, PROGRESS_FIELD: annotated.record}
 
 
 def read_progress(job: JobObject) -> Progress | None:
@@ -38,6 +54,10 @@ def write_progress(progress: Progress) -> Json:
     stalled = progress.state is State.STALLED or any(each.cause is Cause.STALLED for each in progress.failures)
     version = VERSION_WITH_STALL if stalled else VERSION
     return {PROGRESS_FIELD: msgspec.to_builtins(progress, order="deterministic") | {"version": version}}
+
+
+def as_annotation(job: Meta, record: Json) -> str:
+    return msgspec.json.encode(_Annotated(uid=job.uid, record=record)).decode()
 
 
 def stated_ttl(job: JobObject) -> int | None:

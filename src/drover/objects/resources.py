@@ -1,6 +1,6 @@
 """The API resources that Drover reads and writes, apart from job kinds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True, slots=True)
@@ -10,6 +10,7 @@ class Resource:
     plural: str
     kind: str
     namespaced: bool = True
+    other_version: str = field(default="", compare=False)  # Another project's CRD for it may serve only this one.
 
     @property
     def api_version(self) -> str:
@@ -32,6 +33,7 @@ VOLUMES = Resource("", "v1", "persistentvolumes", "PersistentVolume", namespaced
 STORAGE_CLASSES = Resource("storage.k8s.io", "v1", "storageclasses", "StorageClass", namespaced=False)
 AUTOSCALERS = Resource("autoscaling", "v2", "horizontalpodautoscalers", "HorizontalPodAutoscaler")
 DEPLOYMENTS = Resource("apps", "v1", "deployments", "Deployment")
+BATCH_JOBS = Resource("batch", "v1", "jobs", "Job")
 DAEMON_SETS = Resource("apps", "v1", "daemonsets", "DaemonSet")
 DEFINITIONS = Resource("apiextensions.k8s.io", "v1", "customresourcedefinitions", "CustomResourceDefinition", False)
 SELF_ACCESS_REVIEWS = Resource(

@@ -31,11 +31,13 @@ from drover.objects.resources import CONFIG_MAPS, ROLES
 from drover.objects.schema import InvalidField
 from drover.objects.tails import write_tails
 from drover.operator import lifecycle
+from drover.operator.adoption import Adoption
 from drover.operator.changes import keeps_room, plan_changes
 from drover.operator.cluster_info import publish_cluster_info
 from drover.operator.door import Arrivals, Door
 from drover.operator.evidence import QuarantinePolicy
 from drover.operator.grace import grace_of_peers
+from drover.operator.inheritance import caught_up, is_ours_to_write
 from drover.operator.nodes import NodeWatch
 from drover.operator.notify.notifier import Notifier
 from drover.operator.notify.receivers import Allowed
@@ -46,6 +48,7 @@ from drover.operator.queue import WorkQueue
 from drover.operator.rank_tables import RankTables
 from drover.operator.snapshot import Snapshot, Why
 from drover.operator.tails import read_tails
+from drover.operator.territory import Mandate, Territory
 from drover.operator.uploads import publish_use
 from drover.operator.view import JobKey, View
 from drover.operator.writer import Obstacle, Writer, in_batches
@@ -59,7 +62,13 @@ log = Logger(__name__)
 
 class Operator:
     def __init__(
-        self, client: Client, site: Site, node_lost_after: timedelta, quarantine: QuarantinePolicy, allowed: Allowed
+        self,
+        client: Client,
+        site: Site,
+        node_lost_after: timedelta,
+        quarantine: QuarantinePolicy,
+        allowed: Allowed,
+        mandate: Mandate,
     ) -> None:
         self._client, self._site = client, site
         self._queue: WorkQueue[JobKey] = WorkQueue(lambda key: key.namespace, WORKERS_OF_A_NAMESPACE)
@@ -69,24 +78,30 @@ class Operator:
         self._recorder = Recorder(client, "drover-operator")
         self._nodes = NodeWatch(client, node_lost_after, self._view.touch_jobs_on)
         self._pulses = Pulses(client, self._queue.add)
-        self._quarantiner = Quarantiner(client, self._nodes.cache, self._recorder, quarantine)
+        self._quarantiner = Quarantiner(
+            client, self._nodes.cache, self._recorder, quarantine, confined=mandate.confined
+        )
         self._notifier = Notifier(client, allowed, self._queue.add_later)
-        self._publisher = Publisher(client, self._recorder, self._notifier)
+        self._territory = Territory(client, mandate, self._view.touch_jobs_in)
+        self._adoption = Adoption(client, self._view, self._recorder, site.rerouted, self._queue.add_later)
+        self._publisher = Publisher(client, self._recorder, self._notifier, self._territory)
         self._obstacles: dict[JobKey, tuple[str, Why]] = {}  # With the UID of the job that met it.
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
-            for cache in (*self._view.caches, self._rank_tables.cache, self._nodes.cache):
+            others = (self._rank_tables.cache, self._nodes.cache, self._territory.cache)
+            for cache in (*self._view.caches, *others):
                 tasks.create_task(cache.run())
             tasks.create_task(persist(self._recorder.run))
             tasks.create_task(persist(lambda: publish_use(self._client)))
-            tasks.create_task(persist(lambda: publish_cluster_info(self._client)))
+            if not self._territory.mandate.confined:  # Until then, those ConfigMaps may be ClusterD's.
+                tasks.create_task(persist(lambda: publish_cluster_info(self._client)))
             tasks.create_task(self._notifier.run())
             with listing():
                 await self._view.complete()
                 await self._notifier.complete()
-                await self._rank_tables.cache.synced.wait()
-                await self._nodes.cache.synced.wait()
+                for cache in others:
+                    await cache.synced.wait()
             log.info("serving jobs")
             for watcher in (self._nodes, self._pulses, self._quarantiner):
                 tasks.create_task(persist(watcher.run))
@@ -98,15 +113,18 @@ class Operator:
     async def _reconcile(self, key: JobKey) -> None:
         stored = self._view.job(key)
         if stored is None:
-            self._publisher.forget(key)
-            self._pulses.forget(key)
-            self._obstacles.pop(key, None)
+            self._forget(key)
             return
         if self._publisher.is_superseded(key, stored):
             return
 
-        writer = Writer(self._client, key.kind.resource, stored.metadata)
-        job = await self._take_up(key, stored)
+        adopts = self._territory.adopts_in(key.namespace)
+        writer = Writer(self._client, key.kind.resource, stored.metadata, adopts=adopts)
+        if not self._territory.serves(key.namespace):
+            self._forget(key)
+            await self._adoption.give_back(key, stored, writer)
+            return
+        job = await self._take_up(key, stored, adopts=adopts)
         if job is None:
             self._pulses.forget(key)
             # A Role names pods, and nobody will keep it current. Those names may pass to someone else's.
@@ -116,8 +134,12 @@ class Operator:
 
         if self._view.kin.is_awaited(key):
             job = dataclasses.replace(job, policy=dataclasses.replace(job.policy, ttl_seconds=None))
-        snapshot = self._snapshot(key, stored, job)
-        progress, held = self._view.kin.hold(key, job, snapshot.progress, snapshot.now)
+        recorded = read_progress(stored)
+        if recorded is None and adopts and (recorded := await self._adoption.take(key, stored, job, writer)) is None:
+            return
+        snapshot = self._snapshot(key, stored, job, recorded or Progress.new())
+        progress = caught_up(key.kind, stored, snapshot.progress, snapshot.now) if adopts else snapshot.progress
+        progress, held = self._view.kin.hold(key, job, progress, snapshot.now)
         if held:
             await self._publisher.publish(key, stored, job, snapshot.progress, progress, snapshot.pods)
             return
@@ -134,17 +156,27 @@ class Operator:
         with self._noting_obstacles(key, job):
             await self._carry_out(key.kind, stored, snapshot, progress, writer)
 
-    async def _take_up(self, key: JobKey, stored: JobObject) -> Job[Any] | None:
+    def _forget(self, key: JobKey) -> None:
+        self._publisher.forget(key)
+        self._pulses.forget(key)
+        self._obstacles.pop(key, None)
+
+    async def _take_up(self, key: JobKey, stored: JobObject, *, adopts: bool) -> Job[Any] | None:
         """None for a job that is not ours to run. If that is because it is invalid, its status now says so."""
         if stored.metadata.deletion_timestamp is not None:
             return None
         before = read_progress(stored)
-        if before is None and key.kind.foreign_state(stored.status)[0] not in (State.PENDING, State.SUSPENDED):
+        theirs = key.kind.foreign_state(stored.status)[0] if before is None else State.PENDING
+        began_elsewhere = theirs not in (State.PENDING, State.SUSPENDED)
+        if began_elsewhere and (theirs.ended or not adopts):
             return None  # It started under another operator, or is from a backup: it must not run a second time.
         try:
             job = read_job(key.kind, stored)
         except InvalidField as error:
             before, message = before or Progress.new(), " ".join(filter(None, (error.message, error.hint)))
+            if began_elsewhere:
+                self._adoption.decline(key, stored, message)
+                return None
             refused = lifecycle.refuse(before, message, datetime.now(UTC))
             if await self._publisher.publish(key, stored, None, before, refused, self._view.pods(stored.metadata)):
                 await self._expire_invalid(key, stored, refused)
@@ -159,8 +191,7 @@ class Operator:
         else:
             await Writer(self._client, key.kind.resource, stored.metadata).delete_job()
 
-    def _snapshot(self, key: JobKey, stored: JobObject, job: Job[Any]) -> Snapshot:
-        progress = read_progress(stored) or Progress.new()
+    def _snapshot(self, key: JobKey, stored: JobObject, job: Job[Any], progress: Progress) -> Snapshot:
         uid, obstacle = self._obstacles.get(key, ("", None))
         return Snapshot(
             job=job,
@@ -248,7 +279,8 @@ class Operator:
         await in_batches(writer.open_gate, changes.let_start)
 
         existing = self._view.children(stored.metadata)
-        await writer.ensure(changes.ensure, existing)
+        current = snapshot.current(progress.attempt)
+        await writer.ensure([child for child in changes.ensure if is_ours_to_write(child, current)], existing)
         await self._rank_tables.keep(snapshot, progress, writer)
         if changes.create and all(child.name in job.addresses for child in changes.ensure if child.addressed):
             await self._door.let_in(Arrivals(job, changes.create, not snapshot.pods, writer, build, create))

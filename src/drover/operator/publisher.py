@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
+from msgspec import field
+
 from drover.errors import Misconfigured, NotFound
 from drover.kube.client import Client, Patch, decode
 from drover.kube.events import Recorder
@@ -12,12 +14,13 @@ from drover.logs import Logger
 from drover.model.job import Job
 from drover.model.progress import Progress
 from drover.objects.jobpods import JobPod
-from drover.objects.jobs import PROGRESS_FIELD, JobObject, write_progress
-from drover.objects.meta import Json
+from drover.objects.jobs import PROGRESS_ANNOTATION, PROGRESS_FIELD, JobObject, as_annotation, write_progress
+from drover.objects.meta import Json, Named
 from drover.operator.announce import announcements
 from drover.operator.metrics import count_step
 from drover.operator.notify.notifier import Notifier
 from drover.operator.tally import tally
+from drover.operator.territory import Territory
 from drover.operator.view import JobKey
 
 _FOREIGN_CRD_SECONDS = 60
@@ -25,15 +28,19 @@ _FOREIGN_CRD_SECONDS = 60
 log = Logger(__name__)
 
 
+class _Written(Named):
+    status: Json = field(default_factory=dict)
+
+
 class Publisher:
-    def __init__(self, client: Client, recorder: Recorder, notifier: Notifier) -> None:
-        self._client, self._recorder, self._notifier = client, recorder, notifier
-        self._superseded: dict[JobKey, str] = {}
+    def __init__(self, client: Client, recorder: Recorder, notifier: Notifier, territory: Territory) -> None:
+        self._client, self._recorder, self._notifier, self._territory = client, recorder, notifier, territory
+        self._superseded: dict[JobKey, set[str]] = {}
         self._pruned_at: dict[JobKey, float] = {}
 
     def is_superseded(self, key: JobKey, stored: JobObject) -> bool:
         """Whether our own write has made this copy old. The watch will bring the newer one."""
-        return stored.metadata.resource_version == self._superseded.get(key)
+        return stored.metadata.resource_version in self._superseded.get(key, ())
 
     def forget(self, key: JobKey) -> None:
         self._superseded.pop(key, None)
@@ -64,7 +71,8 @@ class Publisher:
         return True
 
     async def _write(self, key: JobKey, stored: JobObject, status: Json) -> bool:
-        if time.monotonic() < self._pruned_at.get(key, -_FOREIGN_CRD_SECONDS) + _FOREIGN_CRD_SECONDS:
+        adopts = self._territory.adopts_in(key.namespace)
+        if not adopts and time.monotonic() < self._pruned_at.get(key, -_FOREIGN_CRD_SECONDS) + _FOREIGN_CRD_SECONDS:
             raise _foreign_crd(key)
 
         read_at = stored.metadata.resource_version
@@ -78,10 +86,15 @@ class Publisher:
             )
         except NotFound:
             return False
-        written = decode(answer, JobObject)
-        if written.metadata.resource_version != read_at:
-            self._superseded[key] = read_at
-        if PROGRESS_FIELD not in written.status:
+        written = decode(answer, _Written)
+        is_kept, versions = PROGRESS_FIELD in written.status, [read_at, written.metadata.resource_version]
+        note = as_annotation(stored.metadata, status[PROGRESS_FIELD]) if adopts and not is_kept else None
+        if (is_kept or adopts) and note != written.metadata.annotations.get(PROGRESS_ANNOTATION):
+            body = {"metadata": {"uid": stored.metadata.uid, "annotations": {PROGRESS_ANNOTATION: note}}}
+            answer = await self._client.patch(key.kind.resource, key.name, body, namespace=key.namespace)
+            versions.append(decode(answer, Named).metadata.resource_version)
+        self._superseded[key] = set(versions) - {versions[-1]}
+        if not (is_kept or adopts):
             if key not in self._pruned_at:
                 self._recorder.record(
                     key.kind.resource, stored.metadata, "ForeignCRD", str(_foreign_crd(key)), "Warning"
@@ -104,5 +117,6 @@ def _foreign_crd(key: JobKey) -> Misconfigured:
     """Without its record the operator would forget each failure and retry, so it does not run the job."""
     return Misconfigured(
         f"The CRD {key.kind.resource} is not Drover's: it drops status.{PROGRESS_FIELD}, so this job cannot run.",
-        "An administrator can replace it: kubectl apply --server-side --force-conflicts -f chart/crds/",
+        f"An administrator can run it all the same, with `drover move namespace {key.namespace}`, or replace the CRD: "
+        "kubectl apply --server-side --force-conflicts -f chart/crds/",
     )

@@ -13,6 +13,7 @@ from drover.kube.client import Client
 from drover.kube.events import Recorder
 from drover.logs import Logger
 from drover.model.progress import Progress
+from drover.objects.moving import is_moved
 from drover.objects.nodehealth import NodeHealth
 from drover.objects.quarantine import is_quarantined, quarantine_patch, read_quarantine
 from drover.objects.resources import NODES
@@ -27,8 +28,11 @@ log = Logger(__name__)
 
 
 class Quarantiner:
-    def __init__(self, client: Client, nodes: Cache[NodeHealth], events: Recorder, policy: QuarantinePolicy) -> None:
+    def __init__(
+        self, client: Client, nodes: Cache[NodeHealth], events: Recorder, policy: QuarantinePolicy, *, confined: bool
+    ) -> None:
         self._client, self._nodes, self._events, self._policy = client, nodes, events, policy
+        self._confined = confined  # A taint bars everybody's pods, so it is then only for nodes that have moved.
         self._testimonies: dict[str, Testimony] = {}  # By the job's UID. They outlive the job.
         self._spared: set[str] = set()
         self._news = asyncio.Event()
@@ -59,7 +63,9 @@ class Quarantiner:
                 self._news.set()
 
     async def _judge(self) -> None:
-        nodes = {node.metadata.name: node for node in self._nodes.values()}
+        nodes = {
+            node.metadata.name: node for node in self._nodes.values() if not self._confined or is_moved(node.metadata)
+        }
         standings = {
             name: Standing(is_quarantined(node.spec.taints), read_quarantine(node.metadata))
             for name, node in nodes.items()

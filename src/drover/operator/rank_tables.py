@@ -13,6 +13,7 @@ from drover.model.job import Job
 from drover.model.progress import Attempt, Progress, State
 from drover.objects.jobpods import JobPod
 from drover.objects.meta import Named
+from drover.objects.moving import is_adopted
 from drover.objects.resources import CONFIG_MAPS
 from drover.operator.snapshot import Snapshot
 from drover.operator.view import JobKey
@@ -42,6 +43,8 @@ class RankTables:
                 return
             raise writer.name_taken(CONFIG_MAPS, stored.metadata)
         pods = snapshot.current(progress.attempt)
+        if pods and all(is_adopted(pod.metadata) and pod.has_started for pod in pods.values()):
+            return  # They run by the table that is there.
         try:
             files = rank_table.files(job, pods)
         except Misconfigured as error:

@@ -163,6 +163,12 @@ class View:
         for pod in self._pods_on.get(node, {}).values():
             self._touch_owner(pod.metadata)
 
+    def touch_jobs_in(self, namespace: str) -> None:
+        for kind, jobs in self._jobs.items():
+            for job in jobs.values():
+                if job.metadata.namespace == namespace:
+                    self._touch(JobKey(kind, *job.metadata.key))
+
     def _on_job(self, kind: Kind[Any], old: JobObject | None, new: JobObject | None) -> None:
         if job := new or old:
             self.kin.note(key := JobKey(kind, *job.metadata.key), new)

@@ -41,6 +41,14 @@ class Obstacle(DroverError):
         self.why = Why(reason, message)
 
 
+class _Inherited(Obstacle):
+    """A child that another controller made for this very job."""
+
+    def __init__(self, resource: Resource, found: Meta) -> None:
+        super().__init__("Stopping", f"Waiting for {resource.kind} {found.name}, which another operator made, to go.")
+        self.found = found
+
+
 def refused(what: str, refusal: str) -> Obstacle:
     # An admission policy refuses with the same status codes as validation, but it may say yes later.
     reason = INVALID if _NEVER_VALID.search(refusal) else "CreateRefused"
@@ -49,8 +57,20 @@ def refused(what: str, refusal: str) -> Obstacle:
 
 
 class Writer:
-    def __init__(self, client: Client, resource: Resource, job: Meta) -> None:
-        self._client, self._resource, self._job = client, resource, job
+    def __init__(self, client: Client, resource: Resource, job: Meta, *, adopts: bool = False) -> None:
+        """With `adopts`, what another controller made for the job is ours to change."""
+        self._client, self._resource, self._job, self._adopts = client, resource, job, adopts
+
+    @property
+    def owner(self) -> Json:
+        return {
+            "apiVersion": self._client.served(self._resource).api_version,
+            "kind": self._resource.kind,
+            "name": self._job.name,
+            "uid": self._job.uid,
+            "controller": True,
+            "blockOwnerDeletion": True,
+        }
 
     async def ensure(self, children: Iterable[Child], existing: Mapping[tuple[Resource, str], Meta]) -> None:
         async def write(child: Child) -> None:
@@ -58,7 +78,11 @@ class Writer:
             annotations = {**body["metadata"].get("annotations", {}), DIGEST_ANNOTATION: _digest(child)}
             body["metadata"]["annotations"] = annotations
             if (child.resource, child.name) not in existing:
-                await self._create(child.resource, with_secrets(body, child.generated))
+                try:
+                    await self._create(child.resource, with_secrets(body, child.generated))
+                except _Inherited as inherited:
+                    taken = {"metadata": body["metadata"]} if child.resource == CLAIMS else body
+                    await self._update(child.resource, taken, inherited.found)
             elif child.resource != CLAIMS:  # Once a claim is bound, its spec is no longer ours.
                 await self._update(child.resource, body, existing[child.resource, child.name])
 
@@ -145,17 +169,9 @@ class Writer:
         return Obstacle("NameTaken", f"{what} {whose}. Delete it, or give the job another name.")
 
     def _owned(self, resource: Resource, name: str, fields: Json) -> Json:
-        job, given = self._job, fields.get("metadata", {})
-        owner = {
-            "apiVersion": self._resource.api_version,
-            "kind": self._resource.kind,
-            "name": job.name,
-            "uid": job.uid,
-            "controller": True,
-            "blockOwnerDeletion": True,
-        }
-        labels = {**given.get("labels", {}), JOB_UID_LABEL: job.uid}
-        metadata = {**given, "name": name, "labels": labels, "ownerReferences": [owner]}
+        given = fields.get("metadata", {})
+        labels = {**given.get("labels", {}), JOB_UID_LABEL: self._job.uid}
+        metadata = {**given, "name": name, "labels": labels, "ownerReferences": [self.owner]}
         return {**fields, "apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata}
 
     async def _create(self, resource: Resource, body: Json, params: Mapping[str, str] | None = None) -> bytes | None:
@@ -188,6 +204,10 @@ class Writer:
         if owner is not None and owner.uid == self._job.uid:
             if JOB_UID_LABEL in found.labels:
                 return
+            if self._adopts:
+                if resource == PODS:  # It came too late to be adopted, so it belongs to no attempt.
+                    await self._delete(PODS, found)
+                raise _Inherited(resource, found)
             raise Obstacle(
                 "NameTaken", f"Another operator made {resource.kind} {name}. Stop it, and submit the job anew."
             )

@@ -2,7 +2,9 @@
 
 import asyncio
 from collections.abc import Callable, Collection
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
+
+from msgspec.structs import replace
 
 from drover.engine.cluster import Cluster
 from drover.errors import DroverError, Misconfigured
@@ -10,8 +12,10 @@ from drover.kube.cache import Cache
 from drover.kube.client import Client
 from drover.kube.errors import NotServed
 from drover.model.gangs import GangKey
+from drover.model.pods import Pod
 from drover.objects.gang_markers import PluginGroupObject
 from drover.objects.meta import HasMeta, Meta, Named
+from drover.objects.moving import is_adopted, is_moved
 from drover.objects.nodecards import NodeCards
 from drover.objects.nodes import NodeObject, read_node
 from drover.objects.podgroups import PodGroupObject, read_group
@@ -36,6 +40,17 @@ Notify = Callable[[GangKey | None], None]
 """Asks for a cycle, and names the gang whose pods or PodGroup changed, if any did."""
 
 
+class Confinement(NamedTuple):
+    """What the scheduler leaves to another one."""
+
+    moved_namespaces: bool = False  # It serves only those.
+    moved_nodes: bool = False
+    leaves_queues: bool = False  # It never writes their status.
+
+
+_UNCONFINED = Confinement()
+
+
 class Listener(Protocol):
     """Hears of a change once the Cluster has it."""
 
@@ -47,7 +62,15 @@ class Listener(Protocol):
 
 
 class Feed:
-    def __init__(self, client: Client, cluster: Cluster, names: Collection[str], notify: Notify) -> None:
+    def __init__(
+        self,
+        client: Client,
+        cluster: Cluster,
+        names: Collection[str],
+        notify: Notify,
+        confinement: Confinement = _UNCONFINED,
+    ) -> None:
+        self._confinement = confinement
         self._cluster = cluster
         self._names = names
         self._notify = notify
@@ -93,9 +116,22 @@ class Feed:
         await self._workloads.start(tasks)
         await start_optional(self.plugin_groups, "scheduler-plugins' PodGroups", tasks)
 
+    def serves(self, namespace: str) -> bool:
+        if not self._confinement.moved_namespaces:
+            return True
+        found = self.namespaces.get(namespace)
+        return is_moved(found.metadata if found else None)
+
+    def _read(self, found: PodObject) -> Pod:
+        """Another's pod takes up room, but is never placed, moved or stopped."""
+        pod = read_pod(found, self._names, self._workloads.quorums)
+        if not self.serves(pod.namespace):
+            return replace(pod, ours=False, ticket=None)
+        return replace(pod, ours=True) if pod.node and is_adopted(found.metadata) else pod
+
     def _on_pod(self, old: PodObject | None, new: PodObject | None) -> None:
         known = self._cluster.pods.get(old.metadata.uid) if old else None
-        pod = read_pod(new, self._names, self._workloads.quorums) if new else None
+        pod = self._read(new) if new else None
         if pod:
             self._cluster.put_pod(self.storage.with_attachments(pod))
         elif known:
@@ -142,7 +178,7 @@ class Feed:
         self._notify(None)
 
     def _on_node(self, old: NodeObject | None, new: NodeObject | None) -> None:
-        if new:
+        if new and (not self._confinement.moved_nodes or is_moved(new.metadata)):
             self._cluster.put_node(self.storage.with_limits(read_node(new)))
         elif old:
             self._cluster.remove_node(old.metadata.name)
@@ -152,6 +188,12 @@ class Feed:
         if known := new or old:
             labels, annotations = (new.metadata.labels, new.metadata.annotations) if new else ({}, {})
             self._cluster.put_namespace(known.metadata.name, labels, annotations.get(QUEUE_ANNOTATION, "").strip())
+            if self._confinement.moved_namespaces and is_moved(old.metadata if old else None) != is_moved(
+                new.metadata if new else None
+            ):
+                for pod in self.pods.values():
+                    if pod.metadata.namespace == known.metadata.name:
+                        self._on_pod(pod, pod)
         if self.listener:
             self.listener.on_namespace(old.metadata if old else None, new.metadata if new else None)
         self._notify(None)

@@ -19,7 +19,7 @@ from drover.scheduler.accountant import Accountant
 from drover.scheduler.binder import Binder
 from drover.scheduler.culprits import Culprits
 from drover.scheduler.evictor import Evictor
-from drover.scheduler.feed import Feed
+from drover.scheduler.feed import Confinement, Feed
 from drover.scheduler.policies import Policies
 from drover.scheduler.provisioning import Provisioning
 from drover.scheduler.queries import Queries
@@ -46,6 +46,7 @@ class Scheduler:
         patience: Patience,
         culprits: Culprits,
         usage_days: int,
+        confinement: Confinement,
         network_labels: Sequence[str] = (),
         defragment: bool = False,
     ) -> None:
@@ -53,7 +54,7 @@ class Scheduler:
         cluster.berths.seconds = patience.mending
         cluster.nodes.network.set_labels(network_labels)
         self._events = events = Recorder(client, COMPONENT, self._budget)
-        self._feed = feed = Feed(client, cluster, frozenset(names), self._notify)
+        self._feed = feed = Feed(client, cluster, frozenset(names), self._notify, confinement)
         self._policies = Policies(client, cluster, self._notify)
         self._evictor = Evictor(client, cluster, feed, events)
         self._warner = Warner(client, cluster, feed, events)
@@ -64,6 +65,7 @@ class Scheduler:
         self._queries = Queries(client, cluster, frozenset(names))
         self._releaser = Releaser(self._evictor, cluster, feed, events, self._notify, patience)
         self._culprits = culprits
+        self._confinement = confinement
         self._accountant = Accountant(client, cluster, feed, usage_days)
         self._due = asyncio.Event()
         self._alarm: asyncio.TimerHandle | None = None
@@ -81,8 +83,10 @@ class Scheduler:
             log.info("scheduling", nodes=int(self._cluster.nodes.present.sum()), pods=len(self._cluster.pods))
             for worker in (self._binder, self._queries):
                 tasks.create_task(worker.run())
-            for teller in (self._reporter, self._queue_reporter, self._warner, self._events, self._accountant):
+            for teller in (self._reporter, self._warner, self._events, self._accountant):
                 tasks.create_task(persist(teller.run))
+            if not self._confinement.leaves_queues:
+                tasks.create_task(persist(self._queue_reporter.run))
             tasks.create_task(offer(lambda: metrics.collect(self._cluster)))
             while True:
                 await self._due.wait()

@@ -120,7 +120,7 @@ class Reporter:
         gang, group = self._cluster.gangs.get(key), self._feed.groups.get(key.name, key.namespace)
         if gang is None or gang.binding:
             return False
-        if gang.pods and not any(pod.ours for pod in gang.pods.values()):
+        if not self._feed.serves(key.namespace) or (gang.pods and not any(pod.ours for pod in gang.pods.values())):
             return False  # Another scheduler's.
         if group is None:
             return await self._report_plugin_group(gang)

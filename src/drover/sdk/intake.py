@@ -15,7 +15,7 @@ from drover.kinds import addons
 from drover.kinds.kind import Kind
 from drover.kinds.table import KINDS, kind_of, read_job
 from drover.model.job import Job
-from drover.objects.jobs import JobObject
+from drover.objects.jobs import PROGRESS_ANNOTATION, JobObject
 from drover.objects.meta import Json, Wire
 from drover.objects.names import is_object_name
 from drover.objects.schema import InvalidField, check, dotted, schema_of, suggestion, without_nulls
@@ -39,7 +39,7 @@ _SET_BY_SERVER = (
     *("uid", "resourceVersion", "generation", "creationTimestamp", "selfLink", "managedFields", "ownerReferences"),
     *("deletionTimestamp", "deletionGracePeriodSeconds"),
 )
-_OF_THE_ORIGINAL = ("kubectl.kubernetes.io/last-applied-configuration", SUBMITTER_ANNOTATION)
+_OF_THE_ORIGINAL = ("kubectl.kubernetes.io/last-applied-configuration", SUBMITTER_ANNOTATION, PROGRESS_ANNOTATION)
 
 
 class _Metadata(Wire):

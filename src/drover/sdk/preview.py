@@ -66,6 +66,7 @@ async def _site(client: Client) -> Site:
         scheduler=data.get("scheduler", Site.scheduler),
         rdma_resource=data.get("rdmaResource", Site.rdma_resource),
         keep_demands=data.get("keepDemands") == "true",
+        rerouted=tuple(data.get("rerouted", "").split()),
     )
 
 

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from drover.kinds import podspec
 from drover.kinds.containers import own_container
@@ -55,12 +56,13 @@ def shape_pod(job: Job[Setup], replica: Replica, pod: Json, site: Site) -> None:
 def children(job: Job[Setup], running: Sequence[Replica]) -> Iterator[Child]:
     listed = [hosts.host_name(job.name, each) for each in hosts.hosts(job)]
     found = [f"{hosts.host_name(job.name, each)}:{job.spec.slots}" for each in hosts.hosts(job, running)]
-    yield hosts.config_map(job, listed, found, {"kubexec.sh": _kubexec(job.spec.main_container)})
+    config = hosts.config_map(job, listed, found, {"kubexec.sh": _kubexec(job.spec.main_container)})
+    yield replace(config, shaped_for=hosts.THE_LAUNCHER)
 
     name, account = hosts.pod_name(job.name, hosts.THE_LAUNCHER), _account(job)
     if not _own_account(job):
         yield Child(SERVICE_ACCOUNTS, name, {})
-    yield Child(ROLES, name, {"rules": _rules(job, running)}, while_active=True)
+    yield Child(ROLES, name, {"rules": _rules(job, running)}, while_active=True, shaped_for=hosts.THE_LAUNCHER)
     binding = {
         "roleRef": {"apiGroup": ROLES.group, "kind": ROLES.kind, "name": name},
         "subjects": [{"kind": SERVICE_ACCOUNTS.kind, "name": account, "namespace": job.namespace}],

@@ -27,7 +27,7 @@ _MOST_HOST_BYTES = 400_000  # The hosts are listed twice in a ConfigMap, which h
 class MPIJob(Kind[Any]):
     """An MPI job: a launcher that runs mpirun, and the workers in which that starts its ranks."""
 
-    resource = Resource("kubeflow.org", "v1", "mpijobs", "MPIJob")
+    resource = Resource("kubeflow.org", "v1", "mpijobs", "MPIJob", other_version=Version.V2BETA1.value)
     short_names = ("mj", "mpij")
     spec_type = MPISpec
 

@@ -16,6 +16,7 @@ from drover.kinds.volcano.spec import VolcanoSpec, Volume
 from drover.model.job import Job, Replica, Role, RunPolicy
 from drover.model.progress import Progress, State
 from drover.objects import crd
+from drover.objects.jobpods import ATTEMPT_LABEL
 from drover.objects.jobs import JobObject
 from drover.objects.meta import Json
 from drover.objects.resources import CLAIMS, Resource
@@ -69,7 +70,8 @@ class VolcanoJob(Kind[VolcanoSpec]):
         own = {"task-spec": replica.role, "task-index": str(replica.number), "queue-name": job.spec.queue or "default"}
         marks = job_labels(job) | {f"{PREFIX}/{key}": value for key, value in own.items()}
         podspec.add_labels(pod, marks)
-        podspec.add_annotations(pod, marks | {f"{PREFIX}/job-name": job.name})
+        version = str(int(pod["metadata"]["labels"][ATTEMPT_LABEL]) - 1)  # Volcano's controller skips a pod without it.
+        podspec.add_annotations(pod, marks | {f"{PREFIX}/job-name": job.name, f"{PREFIX}/job-version": version})
         for field, value in (
             ("schedulerName", job.spec.scheduler_name),
             ("priorityClassName", job.spec.priority_class_name),

@@ -77,6 +77,7 @@ def next_status(stored: Json, quorum: int, progress: Progress, tally: Tally, now
         version=progress.attempt.number - 1,
         running_duration="" if ran is None else f"{ran.total_seconds():.3f}s",
         task_status_count={role: TaskCount(dict(+phases)) for role, phases in tally.items() if +phases},
+        controlled_resources=before.controlled_resources,  # Volcano's own, for a job that goes back to it.
     )
     fields: Json = msgspec.to_builtins(status)
     return fields

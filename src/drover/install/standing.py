@@ -1,0 +1,58 @@
+"""How far a cluster has moved over to Drover."""
+
+from collections.abc import Iterator, Sequence
+
+import msgspec
+from msgspec import field
+
+from drover.errors import NotFound
+from drover.install.history import SITE
+from drover.kube.client import Client
+from drover.objects.meta import Json, Named, Wire
+from drover.objects.resources import CONFIG_MAPS
+
+
+class Standing(Wire, omit_defaults=False):
+    """The chart's `moveOver`, as it is in force."""
+
+    namespaces: list[str] = field(default_factory=list)  # The parts that serve only moved ones.
+    nodes: list[str] = field(default_factory=list)
+    controllers: list[str] = field(default_factory=list)
+    schedulers: list[str] = field(default_factory=list)
+    leave_queues: bool = False
+    adopt: bool = False
+
+    def in_words(self) -> Iterator[str]:
+        if self.namespaces:
+            yield f"Only namespaces that have moved get Drover's {_listed(self.namespaces)}: drover move namespace NAME"
+        if self.nodes:
+            yield f"Only nodes that have moved get Drover's {_listed(self.nodes)}: drover move node NAME"
+        if self.schedulers:
+            yield f"Drover's scheduler does not answer to {_listed(self.schedulers, 'or')}."
+        if self.leave_queues:
+            yield "The status of Queues is left to Volcano."
+
+
+class _Site(Named):
+    data: dict[str, str] = field(default_factory=dict)
+
+
+async def read(client: Client) -> Standing:
+    try:
+        return _of_site((await client.get(CONFIG_MAPS, SITE, namespace="kube-public", into=_Site)).data)
+    except NotFound:
+        raise NotFound("Drover is not installed in this cluster.", "Install it with: drover install") from None
+
+
+def of_chart(objects: Sequence[Json]) -> Standing:
+    return _of_site(
+        next(each for each in objects if (each["kind"], each["metadata"]["name"]) == ("ConfigMap", SITE))["data"]
+    )
+
+
+def _of_site(data: dict[str, str]) -> Standing:
+    return msgspec.json.decode(data.get("moveOver", "{}"), type=Standing)
+
+
+def _listed(names: Sequence[str], last: str = "and") -> str:
+    return f"{', '.join(names[:-1])} {last} {names[-1]}" if names[1:] else names[0]
