@@ -72,7 +72,10 @@ spec:
         authorizer.group('').resource('nodes').subresource('status').check('patch').allowed()
   validations:
     - reason: Forbidden
-      expression: size(variables.written) == 0 || variables.places || variables.serves
+      # A controller may hold those rights for other ends, and copies the annotation from a user's template.
+      expression: >-
+        size(variables.written) == 0 ||
+        (!({{ include "drover.byController" . }}) && (variables.places || variables.serves))
       message: only a scheduler or a device plugin may say which cards a pod has
       messageExpression: >-
         'only a scheduler or a device plugin writes the annotation ' + variables.written[0] +

@@ -5,8 +5,8 @@ import json
 
 import pytest
 
-from tests.cluster.door import Person
-from tests.harness.jobs import job, role
+from tests.cluster.door import Person, template, thing
+from tests.harness.jobs import job, reaches, role
 from tests.harness.manifests import container, pod
 from tests.harness.waiting import until
 
@@ -135,3 +135,14 @@ def test_only_schedulers_and_plugins_write_the_annotations_that_name_cards(clust
     cluster.patch("Pod", "work", {"metadata": {"annotations": {"huawei.com/AscendReal": "Ascend910-0"}}}, namespace)
     assert person.refusal(made, {"metadata": {"annotations": {"huawei.com/AscendReal": None}}})
     assert not person.refusal(made, {"metadata": {"annotations": {"note": "mine"}}})
+
+
+def test_no_controller_writes_such_an_annotation_for_a_user(cluster, namespace, person, client):
+    """The operator may patch nodes, and the controller of DaemonSets may bind pods."""
+    pods, words = template({"cdi.k8s.io/mine": "0"}, gpus=0), "writes the annotation cdi.k8s.io/mine."
+    person.create(thing("apps/v1", "DaemonSet", {"selector": {"matchLabels": {"app": "work"}}, "template": pods}))
+    person.create(job(Master={"template": pods}))
+    assert words in reaches(client, "train", reason="CreateRefused", timeout=20).message
+    events = until(lambda: cluster.list("Event", namespace, fields="involvedObject.kind=DaemonSet"), timeout=20)
+    assert words in events[0]["message"]
+    assert cluster.list("Pod", namespace) == []
