@@ -2,10 +2,17 @@
 
 import json
 
+import pytest
+from kubernetes.dynamic.exceptions import ForbiddenError
+
 import drover
+from drover.kinds.table import KINDS
+from drover.sdk.pod_security import restrict
 from tests.cluster.door import RBAC, Person, gangs
+from tests.harness.ascend_jobs import ascend_job, npu_role
 from tests.harness.cluster import HOST_IMAGE
 from tests.harness.jobs import job, reaches, role, task, volcano_job
+from tests.harness.kinds import Made
 from tests.harness.manifests import pod
 from tests.harness.users import user_kubeconfig
 from tests.harness.waiting import until
@@ -91,6 +98,9 @@ def test_a_job_neither_takes_over_nor_deletes_what_is_not_its_own(cluster, names
     table["ownerReferences"] = [owner | {key: account["metadata"][key] for key in ("name", "uid")}]
     others = {
         "account": account,
+        "rights": cluster.create(
+            core("Role", "rights-launcher", apiVersion=f"{RBAC}/v1", rules=[rule([""], "secrets")]), namespace
+        ),
         "keys": cluster.create(core("Secret", "keys-ssh", stringData={"key": "theirs"}), namespace),
         "hosts": cluster.create(core("ConfigMap", "hosts-config", data={"hostfile": "theirs"}), namespace),
         "ring": cluster.create(core("ConfigMap", "", metadata=table, data={"hccl.json": "theirs"}), namespace),
@@ -101,11 +111,12 @@ def test_a_job_neither_takes_over_nor_deletes_what_is_not_its_own(cluster, names
 
     author = Person(cluster, namespace, "author")
     author.create(ring)
-    for name, version in (("account", "v1"), ("keys", "v2beta1"), ("hosts", "v1")):
+    for name, version in (("account", "v1"), ("rights", "v1"), ("keys", "v2beta1"), ("hosts", "v1")):
         author.create(job("MPIJob", name, version=version, Launcher=role(), Worker=role()))
     for name, other in others.items():
         assert other["metadata"]["name"] in reaches(client, name, reason="NameTaken", timeout=30).message
     assert cluster.list("Pod", namespace) == []
+    assert cluster.get("RoleBinding", "rights-launcher", namespace) is None
 
     client.suspend(*others)
     until(lambda: not cluster.list("PodGroup", namespace), what="the operator to delete the jobs' own objects")
@@ -193,6 +204,73 @@ def test_a_job_from_flags_runs_under_restricted(cluster, namespace, tmp_path):
         assert [line.text.split()[1] for line in user.logs("train")] == ["drover"]
         for built in (drover.session(drover.JobSpec(image=HOST_IMAGE)), spec.replace(name="mpi", kind="mpi")):
             assert [each.verdict for each in user.preview(built)] == [drover.Verdict.NOW]
+
+
+def fully_equipped():
+    """A job of every kind and transport, with each thing that adds a container. Its own ones pass `restricted`."""
+
+    def fit(made):
+        restrict(made["template"])
+        return made
+
+    def roles(*names):
+        return {name: fit(role()) for name in names}
+
+    watched = {"drover.dev/stall-timeout": "1m", "drover.dev/heartbeat-file": "/beat/step"}
+    watched |= {"drover.dev/tensorboard": "/logs", "drover.dev/shared-memory": "1Gi"}
+    fetching = watched | {"drover.dev/code": "https://git.invalid/a.git", "drover.dev/code-secret": "key"}
+    uploaded = watched | {"drover.dev/code": f"upload:v1:{'a' * 64}:9", "drover.dev/data": "claim:a:/logs,temp:/b"}
+    for kind in ("PyTorchJob", "PaddleJob", "XGBoostJob"):
+        yield job(kind, annotations=fetching, **roles("Master", "Worker"))
+    yield job("TFJob", annotations=uploaded, **roles("PS", "Worker"))
+    yield job("MXJob", annotations=fetching, **roles("Scheduler", "Server", "Worker"))
+    yield job("JAXJob", annotations=uploaded, **roles("Worker"))
+    for version in ("v1", "v2beta1"):
+        yield job("MPIJob", annotations=fetching, version=version, **roles("Launcher", "Worker"))
+    for plugin in ("pytorch", "mpi"):
+        yield volcano_job(fit(task("master")), fit(task("worker")), annotations=fetching, plugins={plugin: []})
+    chips = fit(npu_role(table={"hostPath": {"path": "/tables"}}))  # As Huawei's samples have it.
+    yield ascend_job(labels={"ring-controller.atlas": "ascend-910b"}, annotations=fetching, Master=chips)
+
+
+def test_all_that_drover_adds_to_a_job_of_any_kind_passes_restricted(cluster, namespace):
+    enforce(cluster, namespace, "restricted")
+    person, jobs = Person(cluster, namespace, "author"), [Made(each) for each in fully_equipped()]
+    assert {type(each.kind) for each in jobs} == {type(kind) for kind in KINDS}
+    companions = [each["spec"]["template"] for made in jobs for each in made.children("Deployment").values()]
+    specs = {json.dumps(each["spec"]) for made in jobs for each in (*made.pods.values(), *companions)}
+    cluster.create(core("ServiceAccount", "train-launcher"), namespace)
+    assert {person.refusal(core("Pod", "any", spec=json.loads(spec))) for spec in specs} == {""}
+
+    pods = map(json.loads, specs)
+    names = {each["name"] for spec in pods for each in (*spec.get("initContainers", ()), *spec["containers"])}
+    waiting = {"init-pytorch", "init-xgboost", "wait-for-master", "wait-for-workers", "wait-for-rank-table"}
+    helping = {"init-code", "server", "tensorboard", "tensorboard-sender", "inbox", "drover-heartbeat", "kubectl-relay"}
+    assert names >= waiting | helping
+
+
+def test_an_agent_holds_no_right_to_write_but_those_that_are_tied_to_its_node(cluster):
+    """Nor may it use those with a token that names no node."""
+    agent = {"Impersonate-User": f"system:serviceaccount:{SYSTEM}:drover-agent"}
+
+    def send(method, path, body, **options):
+        options |= {"body": body, "header_params": dict(agent), "serialize": False}
+        return json.loads(cluster.api.request(method, path, **options).data)
+
+    review = send("POST", "/apis/authorization.k8s.io/v1/selfsubjectrulesreviews", {"spec": {"namespace": "default"}})
+    rights = {(v, r) for each in review["status"]["resourceRules"] for v in each["verbs"] for r in each["resources"]}
+    writes = {
+        f"{verb} {what}" for verb, what in rights if verb not in ("get", "list", "watch") and "review" not in what
+    }
+    tied = {"patch pods", "delete pods", "patch pods/status", "patch nodes/status"}
+    assert writes == tied | {"create nodecards", "update nodecards", "create events", "assign cards", "use queues"}
+    assert not [what for _, what in rights if what in ("secrets", "pods/exec", "pods/log", "*")]
+    is_old = int(cluster.api.version["kubernetes"]["minor"]) < 33
+    assert (("get", "nodes/proxy") in rights, ("get", "nodes/pods") in rights) == (is_old, not is_old)
+
+    note = {"metadata": {"annotations": {"note": "hello"}}}
+    with pytest.raises(ForbiddenError, match="only its own node"):
+        send("PATCH", "/api/v1/nodes/node1/status", note, content_type="application/merge-patch+json", dry_run="All")
 
 
 def test_signing_in_shows_only_cards_queues_and_two_settings(cluster):

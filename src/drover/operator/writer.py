@@ -18,7 +18,7 @@ from drover.kube.errors import STRAY_FIELD, AlreadyExists, NotServed
 from drover.objects.jobpods import JOB_UID_LABEL, JobPod
 from drover.objects.meta import Json, Meta, Named
 from drover.objects.refusals import remedy_for
-from drover.objects.resources import CLAIMS, CONFIG_MAPS, PODS, Resource
+from drover.objects.resources import CLAIMS, CONFIG_MAPS, PODS, ROLE_BINDINGS, Resource
 from drover.operator.changes import STOPPED
 from drover.operator.lifecycle import INVALID
 from drover.operator.secrets import with_secrets
@@ -90,7 +90,10 @@ class Writer:
             found = existing.get((child.resource, child.name))
             return found is not None and found.annotations.get(DIGEST_ANNOTATION) == _digest(child)
 
-        await in_batches(write, [child for child in children if not is_current(child)])
+        due = [child for child in children if not is_current(child)]
+        await in_batches(write, [child for child in due if child.resource != ROLE_BINDINGS])
+        # Only now is the Role that a binding names known to be the job's own.
+        await in_batches(write, [child for child in due if child.resource == ROLE_BINDINGS])
 
     async def prune(
         self, existing: Mapping[tuple[Resource, str], Meta], wanted: Collection[tuple[Resource, str]]
