@@ -172,9 +172,12 @@ console:
 # Lets Kubernetes' own scheduler place shares, once its configuration names the extender. Set webhook.routing to false.
 extender:
   enabled: false
-  # On the nodes' own network. Whoever can reach it can bind pods.
+  # On the nodes' own network.
   address: 127.0.0.1
   port: 39999
+  # A Secret in this namespace, with the tls.crt and tls.key that kube-scheduler has too. See docs/extender.md.
+  # With none, whoever can reach the port can bind pods.
+  tlsSecret: ""
   # On every address of the node.
   metricsPort: 39998
   extraArgs: []

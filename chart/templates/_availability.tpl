@@ -1,7 +1,7 @@
 {{/* A container's probes. Takes a dict with "port", and "host" and "period" (of the readiness probe) if need be.
 A restart cures only a process that is stuck, so one that is merely starved has ten minutes to start and two to answer. */}}
 {{- define "drover.probes" -}}
-{{- $live := merge (dict "path" "/livez") (pick . "port" "host") -}}
+{{- $live := merge (dict "path" "/livez") (pick . "port" "host" "scheme") -}}
 startupProbe: {httpGet: {{ toJson $live }}, periodSeconds: 1, timeoutSeconds: 3, failureThreshold: 600}
 livenessProbe: {httpGet: {{ toJson $live }}, periodSeconds: 20, timeoutSeconds: 15, failureThreshold: 7}
 readinessProbe:

@@ -3,6 +3,8 @@
 {{- $values := .Values.extender }}
 {{- $args := list (printf "--address=%s" $values.address) (printf "--port=%d" (int $values.port)) }}
 {{- $args = concat $args (list (printf "--lease-namespace=%s" .Release.Namespace)) $values.extraArgs }}
+{{- $tls := $values.tlsSecret | default "" | toString }}
+{{- if $tls }}{{ $args = append $args "--tls-folder=/var/run/drover-tls" }}{{ end }}
 {{- $metricsPort := int ($values.metricsPort | default 39998) }}
 {{ include "drover.account" $component }}
 ---
@@ -84,10 +86,17 @@ spec:
           ports:
             - {name: metrics, containerPort: {{ $metricsPort }}}
           {{- $host := has $values.address (list "0.0.0.0" "::") | ternary "" $values.address }}
-          {{- include "drover.probes" (dict "port" (int $values.port) "host" $host "period" 2) | nindent 10 }}
+          {{- $scheme := empty $tls | ternary "HTTP" "HTTPS" }}
+          {{- include "drover.probes" (dict "port" (int $values.port) "host" $host "scheme" $scheme "period" 2) | nindent 10 }}
           resources: {{ toJson $values.resources }}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+      {{- if $tls }}
+          volumeMounts:
+            - {name: tls, mountPath: /var/run/drover-tls, readOnly: true}
+      volumes:
+        - {name: tls, secret: {secretName: {{ quote $tls }}}}
+      {{- end }}
 {{- end }}

@@ -92,6 +92,19 @@ def test_churn_never_overbooks_a_card(cluster, namespace):
     assert churn(cluster, namespace, int(os.environ.get("DROVER_CHURN_PODS", "16")), "default-scheduler") > 1
 
 
+def test_the_port_that_kube_scheduler_uses_is_closed_to_a_caller_without_its_certificate(cluster, namespace):
+    from kubernetes.dynamic.exceptions import UnauthorizedError
+
+    (extender,) = cluster.list("Pod", "drover-system", labels="app.kubernetes.io/component=extender")
+    path = f"/api/v1/namespaces/drover-system/pods/https:{extender['metadata']['name']}:39999/proxy/gpushare-scheduler"
+    uid = cluster.create(manifests.pod("waiting", schedulerName="nobody"), namespace)["metadata"]["uid"]
+    bind = {"PodName": "waiting", "PodNamespace": namespace, "PodUID": uid, "Node": "node1"}
+    for verb in ("filter", "prioritize", "preempt", "bind"):
+        with pytest.raises(UnauthorizedError, match="Show the extender"):
+            cluster.api.request("POST", f"{path}/{verb}", body=bind, serialize=False)
+    assert "nodeName" not in cluster.get("Pod", "waiting", namespace)["spec"]
+
+
 def call(url, body=None):
     """The status, and the answer."""
     data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 import pytest
 
 from drover.bundled import CHART
+from drover.kube.certificate import LIFE, RENEWED_WITH, Pair
 from drover.objects.spellings import DIALECTS, MODEL, spelling
-from drover.operator.webhook.certificate import LIFE, RENEWED_WITH, Pair
 from drover.operator.webhook.mutations import Request, unpin
 
 HOST, NOW = "drover-webhook.system.svc", datetime(2030, 1, 1, tzinfo=UTC)

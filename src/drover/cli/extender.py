@@ -2,6 +2,7 @@
 
 import contextlib
 import ipaddress
+from pathlib import Path
 from typing import Any
 
 import click
@@ -44,9 +45,15 @@ def _address(_: click.Context, __: click.Parameter, text: str) -> str:
     show_default=True,
     metavar="IP",
     callback=_address,
-    help="Where to listen. Whoever can reach it can bind pods.",
+    help="Where to listen. Without --tls-folder, whoever can reach it can bind pods.",
 )
 @click.option("--port", type=click.IntRange(1, 65535), help=f"By default the policy file's, or {configuration.PORT}.")
+@click.option(
+    "--tls-folder",
+    type=click.Path(file_okay=False, readable=False, path_type=Path),
+    help="Serve only those who hold the tls.crt and tls.key that are in it.",
+)
+@click.option("--new-certificate", is_flag=True, help="Write those two files, and exit.")
 @click.option(
     "--lease-namespace",
     default="drover-system",
@@ -68,13 +75,24 @@ def command(context: click.Context, /, **flags: Any) -> None:
 
     \b
     Examples:
-      drover extender --print-config
+      drover extender --new-certificate --tls-folder=/etc/kubernetes/drover
+      drover extender --print-config --tls-folder=/etc/kubernetes/drover
       drover extender --policy-config-file=/etc/kubernetes/scheduler-policy.json
     """
+    folder = flags["tls_folder"] and flags["tls_folder"].absolute()
+    if flags["new_certificate"]:
+        if not folder or flags["print_config"]:
+            raise click.UsageError("--new-certificate needs --tls-folder, and goes before --print-config, not with it.")
+        from drover.scheduler.extender.tls import write_certificate
+
+        write_certificate(folder)
+        click.echo(f"Wrote {configuration.CERTIFICATE_FILE} and {configuration.KEY_FILE} to {folder}.", err=True)
+        return
+
     models = read_gpu_types(flags["gpu_type"])
     policy = policy_of(flags["policy_config_file"]) if flags["policy_config_file"] else None
     port, path = (policy.port, policy.path) if policy else (configuration.PORT, configuration.PATH)
-    endpoint = Endpoint(flags["address"], flags["port"] or port, path)
+    endpoint = Endpoint(flags["address"], flags["port"] or port, path, folder)
     managed = set(policy.resources) if policy else configuration.usual_names(models)
     managed.update(configuration.checked_names(flags["manage"]) if managed else ())
     if flags["print_config"]:

@@ -65,9 +65,8 @@ async def put(
     with contextlib.suppress(AlreadyExists):
         await client.create(NAMESPACES, own_namespace(past.release))
     for secret in secrets:
-        await client.patch(
-            SECRETS, pull_secrets.NAME, secret, namespace=secret["metadata"]["namespace"], how=Patch.APPLY
-        )
+        name, namespace = secret["metadata"]["name"], secret["metadata"]["namespace"]
+        await client.patch(SECRETS, name, secret, namespace=namespace, how=Patch.APPLY)
     await history.unlock(client, past)
     await helm.upgrade(past.release, values, *helm_flags)
 

@@ -9,7 +9,7 @@ from drover.local.home import Home, write_atomically
 from drover.local.host_image import Environment
 from drover.local.programs import Programs
 
-GENERATION = 2
+GENERATION = 3
 """Rises when the chart comes to need something that only a start sets up, such as a flag of the API server."""
 
 

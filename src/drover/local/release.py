@@ -9,6 +9,7 @@ from drover.kube.client import Client
 from drover.local import host_image
 from drover.local.home import Home
 from drover.local.programs import Programs
+from drover.objects.meta import Json
 
 RELEASE = helm.Release()
 _NO_STANDBYS = ("operator.replicas=1", "scheduler.replicas=1")  # They would share the leader's machine, and its cores.
@@ -30,10 +31,12 @@ class Release:
         """Whether the running cluster was given the chart as it is now."""
         return self._installed.exists() and self._installed.read_text() == _chart_digest()
 
-    async def install(self, client: Client) -> None:
+    async def install(self, client: Client, secrets: Sequence[Json]) -> None:
         digest, past = _chart_digest(), await history.read(client, RELEASE)
         flags = ("--take-ownership", "--history-max=3")
-        await change.put(client, self._helm, past, definitions.chosen(), self._values, helm_flags=flags)
+        await change.put(
+            client, self._helm, past, definitions.chosen(), self._values, secrets=secrets, helm_flags=flags
+        )
         self._installed.write_text(digest)
 
 

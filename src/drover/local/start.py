@@ -32,7 +32,7 @@ from drover.local import (
 from drover.local.home import Home, Settings
 from drover.local.images import Images
 from drover.local.plan import GENERATION, NodePlan, Plan, node_name
-from drover.local.release import Release
+from drover.local.release import RELEASE, Release
 
 DEFAULT_NODES = ("v100-32g:8", "v100-32g:8")
 MOST_NODES = 32
@@ -172,5 +172,5 @@ async def _finish(home: Home, plan: Plan, settings: Settings, report: Report) ->
             report("An earlier release started it, and goes on running it. To upgrade: drover cluster down, then up")
         elif not release.is_current():
             report("Installing Drover's chart")
-            await release.install(client)
+            await release.install(client, [extender.secret(home, RELEASE.namespace)] if settings.extender else [])
         await readiness.wait(client, readiness.Goal(resources, plan.boot_id, plan.started), report)

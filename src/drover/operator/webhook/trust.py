@@ -10,11 +10,11 @@ from msgspec import field
 
 from drover.errors import Conflict, DroverError
 from drover.kube.cache import Cache
+from drover.kube.certificate import Pair
 from drover.kube.client import Client, Patch, Selection
 from drover.logs import Logger
 from drover.objects.meta import Named, Wire
 from drover.objects.resources import SECRETS, WEBHOOKS
-from drover.operator.webhook.certificate import Pair
 
 NAME = "drover-webhook"  # Of the Secret, the Service and the MutatingWebhookConfiguration.
 _RETRY_SECONDS, _REST_SECONDS = 2, 86400

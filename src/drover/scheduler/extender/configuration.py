@@ -1,6 +1,7 @@
 """What kube-scheduler must be told in order to call the extender."""
 
 from collections.abc import Collection, Iterable
+from pathlib import Path
 from typing import NamedTuple
 
 import yaml
@@ -12,6 +13,8 @@ from drover.objects.spellings import DIALECTS, MODEL, is_advertised, spelling
 PORT = 39999
 PATH = "/gpushare-scheduler"
 LOOPBACK = "127.0.0.1"
+CERTIFICATE_FILE, KEY_FILE = "tls.crt", "tls.key"  # As in a Secret of the type kubernetes.io/tls.
+SERVER_NAME = "drover-extender"  # In the certificate, so that one serves at any address.
 
 _WEIGHT = 3  # Its best node then outscores the emptiest, but not one that the pod's own affinity prefers.
 
@@ -26,11 +29,14 @@ class Endpoint(NamedTuple):
     address: str = LOOPBACK
     port: int = PORT
     path: str = PATH
+    tls_folder: Path | None = None
 
     @property
     def url(self) -> str:
         host = LOOPBACK if self.address in ("0.0.0.0", "::") else self.address
-        return f"http://{f'[{host}]' if ':' in host else host}:{self.port}{self.path}"
+        return (
+            f"{'https' if self.tls_folder else 'http'}://{f'[{host}]' if ':' in host else host}:{self.port}{self.path}"
+        )
 
 
 def usual_names(models: Collection[str] = ()) -> set[str]:
@@ -57,6 +63,7 @@ def unmanaged(offered: Iterable[str], managed: Collection[str]) -> list[str]:
 def scheduler_configuration(endpoint: Endpoint, names: Iterable[str]) -> Json:
     extender = {
         "urlPrefix": endpoint.url,
+        **(_mutual_tls(endpoint.tls_folder) if endpoint.tls_folder else {}),
         "filterVerb": "filter",
         "prioritizeVerb": "prioritize",
         "preemptVerb": "preempt",
@@ -76,6 +83,12 @@ def scheduler_configuration(endpoint: Endpoint, names: Iterable[str]) -> Json:
 
 def as_yaml(configuration: Json) -> str:
     return yaml.safe_dump(configuration, sort_keys=False, default_flow_style=None, width=120)
+
+
+def _mutual_tls(folder: Path) -> Json:
+    certificate, key = str(folder / CERTIFICATE_FILE), str(folder / KEY_FILE)
+    files = {"caFile": certificate, "certFile": certificate, "keyFile": key}
+    return {"enableHTTPS": True, "tlsConfig": {"serverName": SERVER_NAME, **files}}
 
 
 def _is_kin(known: str, model: str) -> bool:

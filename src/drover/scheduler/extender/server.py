@@ -1,6 +1,7 @@
 """The extender's verbs, over HTTP."""
 
 import asyncio
+import ipaddress
 import os
 import time
 from collections.abc import Awaitable, Callable, Collection
@@ -19,7 +20,7 @@ from drover.model.pods import Shape
 from drover.objects.demands import read_demands
 from drover.objects.pods import read_pod
 from drover.objects.podspec import PodObject
-from drover.scheduler.extender import advice, protocol
+from drover.scheduler.extender import advice, protocol, tls
 from drover.scheduler.extender.accounts import Accounts, Reach
 from drover.scheduler.extender.binding import Binder
 from drover.scheduler.extender.bookings import Bookings
@@ -76,8 +77,11 @@ class Extender:
 
     async def _listen(self, runner: web.AppRunner) -> None:
         endpoint = self._settings.endpoint
+        context = tls.server_context(endpoint.tls_folder) if endpoint.tls_folder else None
+        if context is None and not ipaddress.ip_address(endpoint.address).is_loopback:
+            log.warning("anyone who can reach this port can bind pods", remedy="see docs/extender.md")
         try:
-            await web.TCPSite(runner, endpoint.address, endpoint.port).start()
+            await web.TCPSite(runner, endpoint.address, endpoint.port, ssl_context=context).start()
         except OSError as error:
             message = f"Cannot listen on {endpoint.address} port {endpoint.port}: {os.strerror(error.errno or 0)}."
             raise Misconfigured(message, "Pass another --port or --address.") from None
@@ -85,6 +89,8 @@ class Extender:
     async def _handle(self, request: web.Request) -> web.Response:
         if request.path == "/livez":
             return await livez(request)
+        if self._settings.endpoint.tls_folder and request.path != "/readyz" and not request.get_extra_info("peercert"):
+            return _refusal(401, "Show the extender's certificate, as `drover extender --print-config` sets up.")
         path = self._settings.endpoint.path
         verb = self._verbs.get(name := request.path.removeprefix(f"{path}/"))
         if verb is None and request.path != "/readyz":

@@ -1,4 +1,4 @@
-"""The webhook's certificate, which is its own authority: the API server is told to trust this one alone."""
+"""A certificate that is its own authority: a component's one caller is told to trust it alone."""
 
 import base64
 import os
@@ -23,15 +23,16 @@ class Pair:
     key: bytes
 
     @classmethod
-    def issue(cls, host: str, now: datetime) -> "Pair":
+    def issue(cls, host: str, now: datetime, *, for_clients: bool = False) -> "Pair":
         key = ec.generate_private_key(ec.SECP256R1())
-        name = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, "drover-webhook")])
+        name = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, host.partition(".")[0])])
+        purposes = [ExtendedKeyUsageOID.SERVER_AUTH, *([ExtendedKeyUsageOID.CLIENT_AUTH] if for_clients else ())]
         certificate = (
             x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number())
             .not_valid_before(now - _CLOCK_SKEW)
             .not_valid_after(now + LIFE)
             .add_extension(x509.SubjectAlternativeName([x509.DNSName(host)]), critical=False)
-            .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
+            .add_extension(x509.ExtendedKeyUsage(purposes), critical=False)
             .sign(key, hashes.SHA256())
         )
         private = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
@@ -60,6 +61,6 @@ class Pair:
 
     def load_into(self, context: ssl.SSLContext) -> None:
         """`ssl` reads only files, and the container has nowhere to write one."""
-        with os.fdopen(os.memfd_create("webhook"), "wb", buffering=0) as file:
+        with os.fdopen(os.memfd_create("certificate"), "wb", buffering=0) as file:
             file.write(self.certificate + self.key)
             context.load_cert_chain(f"/proc/self/fd/{file.fileno()}")
