@@ -45,6 +45,7 @@ SECTIONS = {
     "Clusters": {
         "top": "Show who holds which cards.",
         "usage": "Show card-hours, waits and idle cards.",
+        "team": "Give a team its namespace, its queue and its people's rights.",
         "queue": "Share the cluster: quotas, and who may use them.",
         "node": "Drain nodes, show the faults of cards, and take cards out of service.",
         "simulate": "Replay jobs on a virtual cluster, and compare policies.",

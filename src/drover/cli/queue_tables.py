@@ -8,7 +8,7 @@ from drover.cli.output import plain, print_table
 from drover.objects.quantity import parse
 from drover.objects.spellings import is_pool
 from drover.sdk import Links, QueueInfo, queue_words
-from drover.sdk.links import EVERYONE
+from drover.sdk.links import in_words
 from drover.sdk.quotas import counts_cards, short_name
 
 _BAR = 20
@@ -58,9 +58,7 @@ def print_queue(queue: QueueInfo) -> None:
 
 
 def linked(links: Links) -> str:
-    groups = ("everyone" if name == EVERYONE else f"group {name}" for name in links.groups)
-    accounts = (f"service account {name}" for name in links.service_accounts)
-    return plain(", ".join([*groups, *(f"user {name}" for name in links.users), *accounts]))
+    return plain(in_words(links))
 
 
 def _facts(queue: QueueInfo) -> Iterator[tuple[str, object]]:

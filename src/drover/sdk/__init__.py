@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from drover.sdk.replicas import ReplicaInfo
     from drover.sdk.sessions import session
     from drover.sdk.sweeps import fold_sweeps
+    from drover.sdk.teams import TeamInfo
     from drover.sdk.timeline import EventInfo
     from drover.sdk.usage import UsageInfo
 
@@ -67,6 +68,7 @@ _HOMES = {
     ".replicas": ("ReplicaInfo",),
     ".sessions": ("session",),
     ".sweeps": ("fold_sweeps",),
+    ".teams": ("TeamInfo",),
     ".timeline": ("EventInfo",),
     ".usage": ("UsageInfo",),
 }
@@ -103,6 +105,7 @@ __all__ = [
     "State",
     "Streams",
     "Strike",
+    "TeamInfo",
     "UsageInfo",
     "Verdict",
     "fold_sweeps",

@@ -21,6 +21,7 @@ from drover.sdk.jobs import Found, JobInfo, describe, find, pods_of
 from drover.sdk.listing import Filters, Sieve
 from drover.sdk.namespaces import Identity, identify, usual_queues
 from drover.sdk.queue_client import QueueMethods
+from drover.sdk.team_client import TeamMethods
 from drover.sdk.timeline import EventInfo, read_events
 from drover.sdk.usage_client import UsageMethods
 from drover.sdk.watching import JobWatch
@@ -34,7 +35,7 @@ JobName = str | JobInfo
 """`NAME` or `KIND/NAME` in the client's namespace, or a job that the client returned."""
 
 
-class AsyncClient(QueueMethods, UsageMethods):
+class AsyncClient(QueueMethods, TeamMethods, UsageMethods):
     """Acts with the rights of the kubeconfig's user. Use it in `async with`, or close it."""
 
     def __init__(

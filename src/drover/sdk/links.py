@@ -32,7 +32,7 @@ class Subject(msgspec.Struct, frozen=True, omit_defaults=True):
     namespace: str = ""
 
 
-class _Binding(Named):
+class Binding(Named):
     subjects: list[Subject] = field(default_factory=list)
 
 
@@ -55,11 +55,11 @@ async def read_links(client: Client) -> dict[str, Links] | None:
     """By queue. None if the user may not read them."""
     try:
         ours = Selection(labels=",".join(f"{key}={value}" for key, value in _LABELS.items()))
-        found = await client.list(CLUSTER_ROLE_BINDINGS, ours, into=_Binding)
+        found = await client.list(CLUSTER_ROLE_BINDINGS, ours, into=Binding)
     except Forbidden:
         return None
     named = ((each.metadata.name, each.subjects) for each in found)
-    return {name.removeprefix(_PREFIX): _links(subjects) for name, subjects in named if name.startswith(_PREFIX)}
+    return {name.removeprefix(_PREFIX): as_links(subjects) for name, subjects in named if name.startswith(_PREFIX)}
 
 
 async def link(client: Client, queue: Meta, subjects: Sequence[Subject]) -> None:
@@ -96,7 +96,7 @@ async def _change(client: Client, queue: Meta, change: Callable[[list[Subject]],
     for _ in range(TRIES):
         found = None
         with contextlib.suppress(NotFound):
-            found = await client.get(CLUSTER_ROLE_BINDINGS, name, into=_Binding)
+            found = await client.get(CLUSTER_ROLE_BINDINGS, name, into=Binding)
         owners = {owner.uid for owner in found.metadata.owner_references} if found else set()
         before = found.subjects if found and owners <= {queue.uid} else []  # Not those of a deleted namesake.
         body: Json = {"metadata": _metadata(queue), "roleRef": role, "subjects": msgspec.to_builtins(change(before))}
@@ -121,11 +121,21 @@ def _account(written: str, namespace: str) -> Subject:
     return Subject("ServiceAccount", match[2], match[1] or namespace)
 
 
-def _links(subjects: Sequence[Subject]) -> Links:
+def as_links(subjects: Sequence[Subject]) -> Links:
     users, groups, accounts = (
         [_shown(each) for each in subjects if each.kind == kind] for kind in ("User", "Group", "ServiceAccount")
     )
     return Links(users=users, groups=groups, service_accounts=accounts)
+
+
+def spoken(subjects: Sequence[Subject]) -> str:
+    return in_words(as_links(subjects))
+
+
+def in_words(links: Links) -> str:
+    groups = ("everyone" if name == EVERYONE else f"group {name}" for name in links.groups)
+    accounts = (f"service account {name}" for name in links.service_accounts)
+    return ", ".join([*groups, *(f"user {name}" for name in links.users), *accounts])
 
 
 def _shown(subject: Subject) -> str:

@@ -13,6 +13,7 @@ from drover.sdk.intake import Item
 
 ENFORCE_LABEL = "pod-security.kubernetes.io/enforce"
 RESTRICTED = "restricted"
+LEVELS = ("privileged", "baseline", RESTRICTED)
 _USER = 1000  # Most images for training name root, which the kubelet would then refuse to start.
 # Python's getpass, and so PyTorch, fails for a user whom the image does not know, unless USER is set.
 _OF_A_STRANGER = {"HOME": "/tmp", "USER": "drover"}

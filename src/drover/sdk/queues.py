@@ -74,10 +74,7 @@ async def list_queues(client: Client, only: str | None = None) -> list[QueueInfo
 
 async def create_queue(client: Client, name: str, settings: QueueSettings, subjects: Sequence[Subject]) -> QueueInfo:
     """After an error, nothing new is left."""
-    if not is_object_name(name, LONGEST_LABEL):  # Volcano puts it in a label.
-        hint = "Use at most 63 lower-case letters, digits, - and ., and start and end with a letter or digit."
-        raise InvalidInput(f"{name[:80]!r} cannot be the name of a queue.", hint)
-    body = apply({"apiVersion": QUEUES.api_version, "kind": QUEUES.kind, "metadata": {"name": name}}, settings)
+    body = apply(_blank(name), settings)
     queue = _checked(body, await _all(client))
     with _as_administrator():
         try:
@@ -103,6 +100,17 @@ async def set_queue(client: Client, name: str, settings: QueueSettings) -> Queue
         if "closed" in settings:
             await _close(client, name, closed=bool(settings["closed"]))
     return await _result(client, queue)
+
+
+async def would_change(client: Client, name: str, settings: QueueSettings) -> bool:
+    """Raises what making or changing the queue would, and writes nothing."""
+    stored = await _all(client)
+    if name in stored and not settings:
+        return False
+    before = await client.get(QUEUES, name, into=dict) if name in stored else _blank(name)
+    after = _checked(apply(before, settings), stored)
+    after = msgspec.structs.replace(after, closed=bool(settings.get("closed", after.closed)))
+    return name not in stored or after != read_queue(stored[name])
 
 
 async def delete_queue(client: Client, name: str, *, force: bool) -> QueueInfo:
@@ -135,6 +143,13 @@ async def _all(client: Client) -> dict[str, QueueObject]:
         return {each.metadata.name: each for each in await client.list(QUEUES, into=QueueObject)}
     except NotServed:
         raise not_installed("queues") from None
+
+
+def _blank(name: str) -> Json:
+    if not is_object_name(name, LONGEST_LABEL):  # Volcano puts it in a label.
+        hint = "Use at most 63 lower-case letters, digits, - and ., and start and end with a letter or digit."
+        raise InvalidInput(f"{name[:80]!r} cannot be the name of a queue.", hint)
+    return {"apiVersion": QUEUES.api_version, "kind": QUEUES.kind, "metadata": {"name": name}}
 
 
 def _named(stored: dict[str, QueueObject], name: str) -> QueueObject:
