@@ -23,3 +23,14 @@ def test_links_lead_somewhere(page):
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text()
     assert [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in readme] == []
+
+
+def test_every_claim_of_security_names_a_test_that_exists():
+    tables = re.findall(
+        r"^\| Claim \| Test \|\n.*\n((?:\|.*\n)+)", (ROOT / "docs/security.md").read_text(), re.MULTILINE
+    )
+    named = [re.findall(r"`(test_\w+)`", row) for table in tables for row in table.splitlines()]
+    assert named
+    assert all(named)
+    written = {name for file in ROOT.glob("tests/**/test_*.py") for name in re.findall(r"def (\w+)", file.read_text())}
+    assert {name for names in named for name in names} - written == set()
