@@ -10,9 +10,9 @@ from drover.model.usage import DAY, Figures, Line, Sheet, day_of
 from drover.objects.nodecards import Inventory
 from drover.objects.usage import Tenant, UsageObject, write_usage
 from drover.sdk.card_hours import ask, summarise
+from drover.sdk.card_hours_csv import to_csv
 from drover.sdk.nodes import describe_card
 from drover.sdk.periods import read_period, read_stretch
-from drover.sdk.spreadsheet import to_csv
 from tests.harness import crowd
 
 TODAY = date(2026, 3, 31)  # A Tuesday.

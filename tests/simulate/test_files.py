@@ -150,3 +150,8 @@ def test_the_published_traces_are_read_whole(shared, trace, jobs, cards):
     assert len(read) == jobs
     assert cards in (None, round(sum(job.cards for job in read) / 1000))
     assert read_site(shared / "traces/alibaba-2023/openb_node_list_all_node.csv").cards == 6_212_000
+
+
+def test_no_name_comes_out_as_a_formula(simulate):
+    _, rows = simulate("name,cards,arrival,duration\n=1+1,1,0,60\n", nodes="name,cards\n@n,8\n")
+    assert rows == [["'=1+1", "'@n", "0", "0", "60"]]

@@ -7,7 +7,7 @@ from drover.cli.output import note, plain, print_data, print_table, span
 from drover.cli.session import with_client
 from drover.errors import Forbidden
 from drover.sdk import AsyncClient, CardHours, CardHoursRow, IdleInfo
-from drover.sdk.spreadsheet import to_csv
+from drover.sdk.card_hours_csv import to_csv
 from drover.sdk.words import hours, length, places
 
 _FIGURES = ("HELD", "USED", "USE", "IDLE", "UNMEASURED", "STARTS", "MEAN WAIT", "LONGEST WAIT")

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from drover.engine.transaction import Placement
+from drover.model.cells import inert
 from drover.model.disruption import Ground
 from drover.simulate.site import Site
 from drover.simulate.workload import Job
@@ -81,7 +82,9 @@ def write_stints(stints: Iterable[Stint]) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(("job", "node", "cards", "start", "end"))
-    writer.writerows((s.job, s.node, ";".join(map(str, s.cards)), _seconds(s.start), _seconds(s.end)) for s in stints)
+    for each in stints:
+        cards = ";".join(map(str, each.cards))
+        writer.writerow((inert(each.job), inert(each.node), cards, _seconds(each.start), _seconds(each.end)))
     return text.getvalue()
 
 

@@ -17,7 +17,7 @@ from drover.console.visit import ALL, Visit
 from drover.errors import DroverError, Forbidden, InvalidInput, NotFound
 from drover.objects.usage import UsageObject
 from drover.sdk.card_hours import GROUPS, Question, ask, read_card_hours, read_stored, summarise
-from drover.sdk.spreadsheet import to_csv
+from drover.sdk.card_hours_csv import to_csv
 
 _USUAL_GROUPS = "user,queue"
 _PERIODS = {
