@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
-from drover.errors import Conflict, Forbidden, InvalidInput, NotFound, TimedOut
+from drover.errors import Conflict, Forbidden, InvalidInput, NotFound, TimedOut, Unreachable
 from drover.kube.client import Client, Selection
 from drover.objects.drains import (
     DRAIN_ANNOTATION,
@@ -68,21 +68,28 @@ async def list_drains(client: Client, names: Sequence[str]) -> list[DrainInfo]:
 
 
 async def wait_drained(client: Client, names: Sequence[str], patience: float | None) -> list[DrainInfo]:
+    """It may wait for hours, so once the API server has answered it outlasts an absence."""
     deadline = None if patience is None else time.monotonic() + patience
+    await _orders(client, names)
     while True:
-        nodes = await _named(client, names)
-        orders = {node.name: order for node in nodes if (order := read_order(node.annotations))}
-        if missing := [node.name for node in nodes if node.name not in orders]:
-            raise Conflict(f"No drain of {missing[0]} is planned, or it was called off.", "See: drover node drains")
-        ahead = (max(order.by for order in orders.values()) - datetime.now(UTC)).total_seconds()
         is_late = deadline is not None and time.monotonic() >= deadline
-        if ahead <= 0 or is_late:
-            drains = await _describe(client, orders)
-            if not (left := [each for each in drains if each.state != "Drained"]):
-                return drains
-            if is_late:
-                raise TimedOut(f"{left[0].node} is not drained after {patience:g} s.", "See: drover node drains")
+        with contextlib.suppress(*() if is_late else (Unreachable,)):
+            orders = await _orders(client, names)
+            if is_late or max(order.by for order in orders.values()) <= datetime.now(UTC):
+                drains = await _describe(client, orders)
+                if not (left := [each for each in drains if each.state != "Drained"]):
+                    return drains
+                if is_late:
+                    raise TimedOut(f"{left[0].node} is not drained after {patience:g} s.", "See: drover node drains")
         await asyncio.sleep(_POLL_SECONDS)
+
+
+async def _orders(client: Client, names: Sequence[str]) -> dict[str, DrainOrder]:
+    nodes = await _named(client, names)
+    orders = {node.name: order for node in nodes if (order := read_order(node.annotations))}
+    if missing := [node.name for node in nodes if node.name not in orders]:
+        raise Conflict(f"No drain of {missing[0]} is planned, or it was called off.", "See: drover node drains")
+    return orders
 
 
 async def _nodes(client: Client) -> list[Meta]:
