@@ -144,13 +144,14 @@ def test_a_gang_keeps_its_cards_and_the_pods_of_a_cut_off_node_cannot_join_it(cl
         name="callers", Master=role(**calling, pod=prefers("node1")), Worker=role(**calling, pod=prefers(victim))
     )
     crashing = "until [ -e /tmp/crash ]; do sleep 0.2; done; exit 1"
-    for manifest in (callers, job(name="large", Worker=role(crashing, replicas=2, gpus=6))):
+    unwanted = job(name="unwanted", Worker=role(pod=prefers(victim)))
+    for manifest in (callers, unwanted, job(name="large", Worker=role(crashing, replicas=2, gpus=6))):
         cluster.create(manifest, namespace)
         reaches(client, manifest["metadata"]["name"], "Running")
     cluster.create(job(name="next", Worker=role(gpus=6)), namespace)
     old = cluster.get("Pod", "callers-worker-0", namespace)
     [survivor] = [each.pod for each in client.get("large").replicas if each.node != victim]
-    assert old["spec"]["nodeName"] == victim
+    assert old["spec"]["nodeName"] == client.get("unwanted").replicas[0].node == victim
 
     def holders():
         return {uid for uids in cluster.get("NodeCards", victim)["status"].get("holders", {}).values() for uid in uids}
@@ -165,7 +166,9 @@ def test_a_gang_keeps_its_cards_and_the_pods_of_a_cut_off_node_cannot_join_it(cl
     with kubelet_frozen(cluster, victim):
         # As a rank does whose peer has gone, and with a restart policy of Never.
         cluster.kubectl("exec", "-n", namespace, survivor, "--", "touch", "/tmp/crash", check=False)
+        cluster.delete("PyTorchJob", "unwanted", namespace)
         large = reaches(client, "large", "Restarting")
+        until(lambda: not cluster.get("Pod", "unwanted-worker-0", namespace), what="a deleted job's pod to go too")
         assert (large.first_failure.cause, large.first_failure.node, large.retries) == ("NodeLost", victim, 0)
         until(
             lambda: "It keeps its 6 cards on node1, until" in client.get("large").message, what="its cards to be kept"

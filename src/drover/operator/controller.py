@@ -46,6 +46,8 @@ from drover.operator.pulses import Pulses
 from drover.operator.quarantine import Quarantiner
 from drover.operator.queue import WorkQueue
 from drover.operator.rank_tables import RankTables
+from drover.operator.removal import is_orphan
+from drover.operator.silence import Silence
 from drover.operator.snapshot import Snapshot, Why
 from drover.operator.tails import read_tails
 from drover.operator.territory import Mandate, Territory
@@ -112,6 +114,7 @@ class Operator:
 
     async def _reconcile(self, key: JobKey) -> None:
         stored = self._view.job(key)
+        await self._abandon_orphans(key, stored)
         if stored is None:
             self._forget(key)
             return
@@ -182,6 +185,12 @@ class Operator:
                 await self._expire_invalid(key, stored, refused)
             return None
         return None if job.policy.managed_elsewhere else job
+
+    async def _abandon_orphans(self, key: JobKey, stored: JobObject | None) -> None:
+        lost = [node for node, silence in self._nodes.silent.items() if silence is Silence.LOST]
+        for pod in self._view.pods_on(lost, key):
+            if is_orphan(pod, stored.metadata if stored else None):
+                await Writer(self._client, key.kind.resource, pod.metadata).abandon_pod(pod)
 
     async def _expire_invalid(self, key: JobKey, stored: JobObject, progress: Progress) -> None:
         if progress.ended_at is None or (ttl := stated_ttl(stored)) is None or self._view.kin.is_awaited(key):

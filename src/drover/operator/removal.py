@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from drover.model.job import Move
 from drover.model.progress import Cause, Progress
 from drover.objects.jobpods import JobPod
+from drover.objects.meta import Meta
 from drover.operator.snapshot import Snapshot
 
 LONGEST_GRACE = timedelta(seconds=900)  # A process that is stuck in a broken card's driver never ends.
@@ -16,6 +17,13 @@ def abandoned_at(pod: JobPod, snapshot: Snapshot, progress: Progress) -> datetim
         return snapshot.now
     moments = (_with_its_node(pod), _after_a_fault(pod, snapshot, progress))
     return min(filter(None, moments), default=None)
+
+
+def is_orphan(pod: JobPod, job: Meta | None) -> bool:
+    """It was deleted with its job. `job` has that name now. On a lost node it would keep its name and its quota."""
+    owner = pod.metadata.controller
+    is_owned = job is not None and owner is not None and owner.uid == job.uid and job.deletion_timestamp is None
+    return pod.metadata.deletion_timestamp is not None and not is_owned
 
 
 def _has_to_go(pod: JobPod, progress: Progress) -> bool:

@@ -159,6 +159,11 @@ class View:
                     return Why("CreateRefused", told.message)  # Never Invalid: the job may run without it.
         return None
 
+    def pods_on(self, nodes: Iterable[str], key: JobKey) -> list[JobPod]:
+        """Those of any job that has had this name."""
+        pods = (pod for node in nodes for pod in self._pods_on.get(node, {}).values())
+        return [pod for pod in pods if _owner(pod.metadata) == key]
+
     def touch_jobs_on(self, node: str) -> None:
         for pod in self._pods_on.get(node, {}).values():
             self._touch_owner(pod.metadata)
@@ -219,8 +224,14 @@ class View:
         self._touch_owner(meta)
 
     def _touch_owner(self, meta: Meta) -> None:
-        if (owner := meta.controller) and (kind := kind_of(owner.api_version, owner.kind)):
-            self._touch(JobKey(kind, meta.namespace, owner.name))
+        if key := _owner(meta):
+            self._touch(key)
+
+
+def _owner(meta: Meta) -> JobKey | None:
+    if (owner := meta.controller) and (kind := kind_of(owner.api_version, owner.kind)):
+        return JobKey(kind, meta.namespace, owner.name)
+    return None
 
 
 def _faults(node: NodeCards | None) -> list[Fault]:
