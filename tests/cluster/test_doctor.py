@@ -8,7 +8,7 @@ import tarfile
 from tests.cluster.cards import SYSTEM, holders
 from tests.harness.cluster import HOST_IMAGE
 from tests.harness.jobs import reaches
-from tests.harness.manifests import IDLE, container, pod
+from tests.harness.manifests import IDLE, container, deployment, pod
 from tests.harness.users import user_kubeconfig
 from tests.harness.waiting import until
 
@@ -91,6 +91,9 @@ def test_real_faults_are_found(cluster, namespace):
         binding["metadata"] = {key: binding["metadata"][key] for key in ("name", "labels", "annotations")}
         cluster.delete("ClusterRoleBinding", "drover-read-cards")
         undo.callback(cluster.create, binding)
+        rival = deployment("training-operator", pod("it", nodeSelector={"no": "node"}))
+        cluster.create(rival, namespace)
+        undo.callback(cluster.delete, "Deployment", "training-operator", namespace)
         start("second")  # The agent can no longer publish its ledger.
         cluster.delete("Pod", "first", namespace, gracePeriodSeconds=0)
         until(lambda: not cluster.list("Pod", SYSTEM, "app.kubernetes.io/component=scheduler"))
@@ -107,5 +110,7 @@ def test_real_faults_are_found(cluster, namespace):
         "MissingObject": ["ClusterRoleBinding drover-read-cards"],
         "NotInLedger": [f"{namespace}/second"],
         "HeldByNobody": ["node1"],
+        "Neighbour": ["training-operator"],
+        "TwoControllers": ["every namespace"],
     }
     assert examine(cluster)[2] == {}

@@ -61,6 +61,8 @@ def healthy(size=3):
         nodes=[node(name) for name in names],
         inventories={name: inventory(name) for name in names} | {"n1": inventory("n1", holders={"n1-0": ["a"]})},
         tenants=[tenant("a", "n1-0")],
+        neighbours=[],
+        moved_namespaces=[],
     )
 
 

@@ -7,8 +7,20 @@ from drover.agent.neighbours import Neighbour
 from drover.doctor import reading, wording
 from drover.doctor.examination import CHECKS, diagnose
 from drover.doctor.release import granted
-from drover.doctor.snapshot import Definition, Event, Fault, Lease, Record, Right, Rights, Site, Unread, Webhook
-from drover.install import definitions
+from drover.doctor.snapshot import (
+    Definition,
+    Event,
+    Fault,
+    Lease,
+    MoveOver,
+    Record,
+    Right,
+    Rights,
+    Site,
+    Unread,
+    Webhook,
+)
+from drover.install import definitions, neighbours
 from drover.model.faults import Level, Scope
 from tests.doctor.clinic import GPU, ago, found, healthy, inventory, node, own_pod, spoilt, tenant, workload
 from tests.harness.manual import ROOT
@@ -39,6 +51,13 @@ def holding(holders, *tenants):
     return spoilt(*tenants, cards={"n1": inventory("n1", holders=holders)})
 
 
+def beside(role, project, *changed, moved=(), move=None, **fields):
+    other = neighbours.Neighbour(role=neighbours.Role(role), project=project, kind="Kind", name="it", account="a/b")
+    site = Site("1.2.0", "", move or MoveOver())
+    return spoilt(*changed, neighbours=[other], site=site, moved_namespaces=list(moved), **fields)
+
+
+OTHER = {"Neighbour": ["it"]}
 SCENARIOS = {
     "a read that fails": (spoilt(nodes=Unread("it broke", failed=True)), {"Unanswered": ["it broke"]}),
     "an old Kubernetes": (spoilt(kubernetes="v1.29.9-eks-1"), {"OldKubernetes": []}),
@@ -132,6 +151,35 @@ SCENARIOS = {
     "one card twice": (holding({"n1-0": ["a", "b"]}, tenant("b", "n1-0", whole=False)), {"HeldTwice": ["n1"]}),
     "the next pod waiting for a card": (holding({"n1-0": ["a", "b"]}, tenant("b", "n1-0", running=False)), {}),
     "two shares": (holding({"n1-0": ["a", "b"]}, *(tenant(name, "n1-0", whole=False) for name in "ab")), {}),
+    "another controller": (beside("Controller", "Kubeflow"), OTHER | {"TwoControllers": ["every namespace"]}),
+    "one in a namespace that has moved": (
+        beside("Controller", "Kubeflow", moved=["team"], move=MoveOver(namespaces=("operator",))),
+        OTHER | {"Confined": ["team"], "TwoControllers": ["namespace team"]},
+    ),
+    "one that is kept out": (beside("Controller", "Volcano", move=MoveOver((), (), ("a/b",), True)), OTHER),
+    "but not from the queues": (
+        beside("Controller", "Volcano", move=MoveOver(controllers=("a/b",))),
+        OTHER | {"TwoQueueWriters": []},
+    ),
+    "two schedulers of one name": (
+        beside("Scheduler", "Volcano", workload("scheduler", flags=["--name=drover", "--name=volcano"])),
+        OTHER | {"TwoSchedulers": ["every namespace"]},
+    ),
+    "two of different names": (beside("Scheduler", "Volcano", workload("scheduler", flags=["--name=drover"])), OTHER),
+    "another project's CRD": (
+        beside("CRD", "Kubeflow", definitions=[Definition("it", ["status.drover"])], unserved=["it"]),
+        OTHER,
+    ),
+    "an agent to which no node has moved": (
+        beside(
+            "DevicePlugin",
+            "NVIDIA",
+            workload("agent", 0, node_selector={"drover.dev/moved": "true"}),
+            move=MoveOver(nodes=("agent",)),
+            without=[f"drover-agent-n{i}" for i in (1, 2, 3)],
+        ),
+        OTHER | {"Confined": []},
+    ),
     "no Drover": (spoilt(site=None, workloads=[], pods=[], unserved=["a"]), {"NotInstalled": []}),
     "no Drover, and no rights": (
         spoilt(site=Unread("no"), workloads=Unread("no"), unserved=["nodecards.drover.dev"]),
@@ -161,7 +209,7 @@ def test_a_part_that_cannot_be_read_is_named_and_raises_no_alarm(part):
     report = diagnose(replace(healthy(), **{part: Unread("you may not")}))
     assert report.findings == []
     assert not {each.check for each in report.unchecked} & set(report.passed)
-    assert part == "events" or "you may not" in "\n".join(wording.lines(report, whole=False))
+    assert part in ("events", "moved_namespaces") or "you may not" in "\n".join(wording.lines(report, whole=False))
 
 
 def test_what_may_be_fleeting_counts_only_if_it_was_there_before():

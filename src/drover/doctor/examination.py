@@ -23,9 +23,17 @@ CHECKS: dict[str, tuple[Check, ...]] = {
     "firmware": (drivers.firmware,),
     "cards": (nodes.faults,),
     "plugins": (neighbours.plugins,),
+    "neighbours": (neighbours.others, neighbours.confinement, neighbours.rivals),
     "ledger": (ledger.counts, ledger.holders),
 }
-_BEFORE_AN_INSTALL = {install.answers, install.kubernetes, install.kubelets, install.presence, nodes.readiness}
+_BEFORE_AN_INSTALL = {
+    install.answers,
+    install.kubernetes,
+    install.kubelets,
+    install.presence,
+    nodes.readiness,
+    neighbours.others,
+}
 SECOND_LOOK_SECONDS = 5.0  # Over two renewals of a lease, and what an agent waits before it frees a card.
 
 

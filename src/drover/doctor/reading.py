@@ -15,6 +15,7 @@ from drover.objects import nodecards
 from drover.objects.assignment import read_assignment
 from drover.objects.demands import Container, read_demands
 from drover.objects.meta import Json, Meta, Named, Wire
+from drover.objects.moving import is_moved
 from drover.objects.nodehealth import StoredTaint
 from drover.objects.quantity import Quantity, units
 from drover.objects.quarantine import is_quarantined
@@ -74,6 +75,7 @@ def node(found: NodeObject, selected_by: Iterable[str]) -> Node:
         allocatable=allocatable,
         system={key: status.node_info[key] for key in _SYSTEM if key in status.node_info},
         quarantined=is_quarantined(found.spec.taints),
+        moved=is_moved(found.metadata),
     )
 
 

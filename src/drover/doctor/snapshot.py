@@ -6,8 +6,10 @@ A bundle holds it whole, so no field may carry free text: see `discretion.py`.
 from datetime import datetime
 from typing import TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, field
 
+from drover.install.neighbours import Neighbour, Role
+from drover.install.standing import Standing
 from drover.model.faults import Level, Scope
 from drover.objects.meta import Wire
 
@@ -38,6 +40,7 @@ class Site(Wire):
 
     version: str
     image: str
+    move_over: Standing = field(default_factory=Standing)
 
 
 class Definition(Wire):
@@ -128,6 +131,7 @@ class Node(Wire):
     allocatable: dict[str, int]  # Only what has to do with cards.
     system: dict[str, str]
     quarantined: bool = False
+    moved: bool = False
 
 
 class Card(Wire):
@@ -193,6 +197,17 @@ class Snapshot(Wire, kw_only=True):
     nodes: list[Node] | Unread
     inventories: dict[str, Inventory] | Unread
     tenants: list[Tenant] | Unread
+    neighbours: list[Neighbour] | Unread
+    moved_namespaces: list[str] | Unread
+
+    @property
+    def move_over(self) -> Standing:
+        return site.move_over if (site := known(self.site)) else Standing()
+
+    @property
+    def foreign_definitions(self) -> set[str]:
+        """The CRDs that are another project's. Drover takes them as they are."""
+        return {each.name for each in known(self.neighbours) if each.role is Role.DEFINITION}
 
     @property
     def is_absent(self) -> bool:

@@ -1,9 +1,12 @@
 """Takes a snapshot. A part that cannot be read says why, and holds up no other. Nothing is changed."""
 
 import asyncio
+import contextlib
 from collections.abc import Awaitable, Sequence
 from datetime import UTC, datetime
 from typing import TypeVar
+
+import msgspec
 
 from drover.doctor import discretion, reading, release
 from drover.doctor.snapshot import (
@@ -25,13 +28,15 @@ from drover.doctor.snapshot import (
     known,
 )
 from drover.errors import DroverError, Forbidden, NotFound
-from drover.install import checks, definitions, history, rollout
+from drover.install import checks, definitions, history, neighbours, rollout
 from drover.install.helm import Release
-from drover.install.plan import resource_of
+from drover.install.standing import Standing
 from drover.kube.client import EVERYTHING, Client, Selection, decode
+from drover.kube.discovery import discover
 from drover.kube.errors import NotServed
 from drover.objects import resources
 from drover.objects.meta import Json, Named
+from drover.objects.moving import MOVED_LABEL
 from drover.objects.nodecards import NodeCards
 from drover.version import VERSION
 
@@ -98,6 +103,8 @@ class Survey:
             nodes = start("list nodes", self._nodes(workloads))
             inventories = start("list NodeCards", self._inventories())
             tenants = start("list all namespaces' pods", self._tenants(inventories))
+            others = start("list all namespaces' Deployments and DaemonSets", self._neighbours())
+            moved = start("list namespaces", self._moved_namespaces())
         record, missing, rights = self._from_helm = helm.result()
         return Snapshot(
             at=at,
@@ -119,6 +126,8 @@ class Survey:
             nodes=nodes.result(),
             inventories=inventories.result(),
             tenants=tenants.result(),
+            neighbours=others.result(),
+            moved_namespaces=moved.result(),
         )
 
     async def _try(self, what: str, read: Awaitable[T]) -> T | Unread:
@@ -139,7 +148,10 @@ class Survey:
             return None
         self._release = history.owner(found.metadata) or self._release
         version = found.metadata.labels.get("app.kubernetes.io/version", "")
-        return Site(version, discretion.image(found.data.get("image", "")))
+        site = Site(version, discretion.image(found.data.get("image", "")))
+        with contextlib.suppress(msgspec.DecodeError, RecursionError):
+            site.move_over = msgspec.json.decode(found.data.get("moveOver", ""), type=Standing)
+        return site
 
     async def _helm(self) -> _FromHelm:
         """Only for the first snapshot: it takes most of the requests, and shows nothing that is fleeting."""
@@ -163,9 +175,10 @@ class Survey:
         """By discovery, which every user may read."""
 
         async def is_served(spec: Json) -> bool:
-            stored = next(each["name"] for each in spec["versions"] if each["storage"])
-            kind = {"apiVersion": f"{spec['group']}/{stored}", "kind": spec["names"]["kind"]}
-            return await resource_of(self._client, kind) is not None
+            for version in spec["versions"]:
+                if await discover(self._client, f"{spec['group']}/{version['name']}", spec["names"]["kind"]):
+                    return True
+            return False
 
         served = await asyncio.gather(*(is_served(each["spec"]) for each in self._chart))
         return [each["metadata"]["name"] for each, there in zip(self._chart, served, strict=True) if not there]
@@ -228,3 +241,20 @@ class Survey:
         cards = {card.id for each in known(await asyncio.shield(inventories)).values() for card in each.cards}
         pages = self._client.pages(resources.PODS, _LIVE, into=reading.PodObject)
         return [found async for page in pages for pod in page.items or () if (found := reading.tenant(pod, cards))]
+
+    async def _neighbours(self) -> list[neighbours.Neighbour]:
+        """A Deployment that is scaled to 0 is no rival."""
+
+        async def is_there(it: neighbours.Neighbour) -> bool:
+            if it.kind != resources.DEPLOYMENTS.kind:
+                return True
+            named = Selection(it.namespace, fields=f"metadata.name={it.name}")
+            return any(
+                each["spec"]["replicas"] for each in await self._client.list(resources.DEPLOYMENTS, named, into=Json)
+            )
+
+        return [each for each in await neighbours.find(self._client) if await is_there(each)]
+
+    async def _moved_namespaces(self) -> list[str]:
+        found = await self._client.list(resources.NAMESPACES, Selection(labels=f"{MOVED_LABEL}=true"), into=Named)
+        return [each.metadata.name for each in found]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from drover.doctor.findings import Finding, Report, Severity
-from drover.engine.wording import counted
+from drover.model.words import counted
 
 MOST_SHOWN = 5
 _MOST_NAMES = 10

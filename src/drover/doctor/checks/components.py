@@ -6,6 +6,7 @@ from datetime import timedelta
 from drover.doctor.findings import Ailment, Severity, Symptom
 from drover.doctor.snapshot import OPERATOR, SCHEDULER, OwnPod, Snapshot, Unread, known
 from drover.install.rollout import NO_IMAGE
+from drover.objects.moving import MOVED_LABEL
 
 DRIVER = "nvidia-driver-"  # And a system: the component that runs NVIDIA's driver container.
 
@@ -25,7 +26,7 @@ def workloads(snapshot: Snapshot) -> Iterator[Symptom]:
         elif not each.wanted and each.kind == "Deployment":
             fix = f"kubectl -n {snapshot.namespace} scale deployment {each.name} --replicas=1"
             yield Symptom(Ailment("NoReplicas", Severity.ERROR, f"{each.name} is scaled to 0.", fix))
-        elif not each.wanted and not each.component.startswith(DRIVER):
+        elif not each.wanted and not each.component.startswith(DRIVER) and MOVED_LABEL not in each.node_selector:
             fix = f"Label a node for it, or change the chart's {each.component}.nodeSelector. See: {describe}"
             yield Symptom(Ailment("NoNodes", Severity.ERROR, f"{each.name} selects no node.", fix))
 

@@ -109,7 +109,8 @@ def pod_security(snapshot: Snapshot) -> Iterator[Symptom]:
 
 
 def served(snapshot: Snapshot) -> Iterator[Symptom]:
-    return (Symptom(_NOT_SERVED, name) for name in known(snapshot.unserved))
+    foreign = set() if isinstance(snapshot.neighbours, Unread) else snapshot.foreign_definitions
+    return (Symptom(_NOT_SERVED, name) for name in known(snapshot.unserved) if name not in foreign)
 
 
 def schemas(snapshot: Snapshot) -> Iterator[Symptom]:
@@ -117,7 +118,9 @@ def schemas(snapshot: Snapshot) -> Iterator[Symptom]:
     yield from (Symptom(_TERMINATING, each.name) for each in found if each.terminating)
     if not isinstance(snapshot.site, Site) or snapshot.site.version != snapshot.command:
         raise CannotTell("this command knows only its own version's fields")
-    yield from (Symptom(_OLD_SCHEMA, each.name, ", ".join(each.lacks)) for each in found if each.lacks)
+    for each in found:
+        if each.lacks and each.name not in snapshot.foreign_definitions:
+            yield Symptom(_OLD_SCHEMA, each.name, ", ".join(each.lacks))
 
 
 def rights(snapshot: Snapshot) -> Iterator[Symptom]:

@@ -54,9 +54,10 @@ def readiness(snapshot: Snapshot) -> Iterator[Symptom]:
 def agents(snapshot: Snapshot) -> Iterator[Symptom]:
     inventories, present = known(snapshot.inventories), {pod.node for pod in snapshot.pods_of(AGENT)}
     for node in known(snapshot.nodes):
-        if node.ready and node.name not in present and node.name in inventories and inventories[node.name].cards:
+        served = node.ready and (node.moved or AGENT not in snapshot.move_over.nodes)
+        if served and node.name not in present and node.name in inventories and inventories[node.name].cards:
             yield on_node(_NO_AGENT, node.name)
-    if not inventories and snapshot.workload(AGENT):
+    if present and not inventories:
         yield Symptom(_NO_CARDS)
 
 
