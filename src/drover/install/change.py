@@ -9,7 +9,7 @@ from drover.errors import DroverError, Forbidden, NotFound
 from drover.install import definitions, history, pull_secrets, rollout
 from drover.install.helm import Helm
 from drover.install.history import History
-from drover.install.plan import Plan, look_up, own_namespace, resource_of
+from drover.install.plan import Plan, look_up_all, own_namespace, resource_of
 from drover.kube.client import Client, Patch, Selection
 from drover.kube.errors import AlreadyExists
 from drover.objects.meta import Json, Named
@@ -104,9 +104,8 @@ async def _remove(client: Client, fresh: Sequence[Json]) -> None:
                 if time.monotonic() > deadline:
                     raise
                 await asyncio.sleep(0.25)
-    for manifest in removed:
-        while await look_up(client, manifest) and time.monotonic() < deadline:  # noqa: ASYNC110
-            await asyncio.sleep(0.25)
+    while any(await look_up_all(client, removed)) and time.monotonic() < deadline:  # noqa: ASYNC110
+        await asyncio.sleep(0.5)
 
 
 async def _is_used(client: Client, spec: Json) -> bool:

@@ -1,6 +1,7 @@
 """Works out an install or an upgrade, and refuses one that cannot succeed. It changes nothing."""
 
 import asyncio
+import contextlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -16,6 +17,8 @@ from drover.kube.client import Client
 from drover.kube.discovery import discover
 from drover.objects.meta import Json, Meta, Named
 from drover.objects.resources import DEFINITIONS, NAMESPACES, Resource
+
+_AT_ONCE = 4
 
 
 @dataclass(frozen=True)
@@ -84,7 +87,7 @@ async def make(client: Client, helm: Helm, request: Request, scratch: Path) -> P
     secrets = await pull_secrets.wanted(client, release.namespace, image, request.login, request.shared_with)
     await _refuse_unknown_kinds(client, objects, chosen)
     everything = [own_namespace(release), *chosen, *objects]
-    present = list(zip(everything, await asyncio.gather(*(look_up(client, each) for each in everything)), strict=True))
+    present = list(zip(everything, await look_up_all(client, everything), strict=True))
     if namespace := present[0][1]:
         checks.namespace_fits(namespace, objects)
     _refuse_if_taken([(each, found) for each, found in present if found and not _outlives_release(each)], release)
@@ -105,14 +108,21 @@ async def resource_of(client: Client, manifest: Json) -> Resource | None:
     return await discover(client, manifest["apiVersion"], manifest["kind"])
 
 
-async def look_up(client: Client, manifest: Json) -> Meta | None:
-    name, namespace = manifest["metadata"]["name"], manifest["metadata"].get("namespace")
-    if (resource := await resource_of(client, manifest)) is None:
+async def look_up_all(client: Client, manifests: Sequence[Json]) -> list[Meta | None]:
+    """A few at a time: each request in flight takes a connection, and a small API server chokes on a hundred."""
+    kinds = {(each["apiVersion"], each["kind"]): each for each in manifests}
+    resources = {kind: await resource_of(client, each) for kind, each in kinds.items()}
+    turns = asyncio.Semaphore(_AT_ONCE)
+
+    async def look_up(manifest: Json) -> Meta | None:
+        name, namespace = manifest["metadata"]["name"], manifest["metadata"].get("namespace")
+        if resource := resources[manifest["apiVersion"], manifest["kind"]]:
+            with contextlib.suppress(NotFound):
+                async with turns:
+                    return (await client.get(resource, name, namespace=namespace, into=Named)).metadata
         return None
-    try:
-        return (await client.get(resource, name, namespace=namespace, into=Named)).metadata
-    except NotFound:
-        return None
+
+    return await asyncio.gather(*map(look_up, manifests))
 
 
 def _outlives_release(manifest: Json) -> bool:
