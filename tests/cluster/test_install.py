@@ -8,13 +8,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import kubernetes
 import pytest
 
 import drover
 from drover.install.checks import OLDEST_KUBERNETES
 from drover.version import VERSION
 from image.programs import crane
-from tests.cluster import driver_container
+from tests.cluster import door, driver_container
 from tests.harness import registry
 from tests.harness.cluster import HOST_IMAGE, Cluster
 from tests.harness.jobs import GATED, open_gate, reaches
@@ -30,7 +31,8 @@ IMAGE, DRIVER = f"{registry.ADDRESS}/ml/drover", f"{registry.ADDRESS}/ml/driver"
 DRIVERS = ("580.65.06", "580.95.05")
 NEEDS_DRIVER = "drover.dev/needs-nvidia-driver"
 # With `Always`, every container's start needs the password, though the node has the image.
-FLAGS = ("--image", IMAGE, "--registry-user", registry.USER, "--set=image.pullPolicy=Always")
+VALUES = "image.pullPolicy=Always,operator.replicas=1,scheduler.replicas=1,console.enabled=false"
+FLAGS = ("--image", IMAGE, "--registry-user", registry.USER, f"--set={VALUES}")
 NOTHING = [f"--set={part}.enabled=false" for part in ("operator", "scheduler", "agent", "console")]
 LEFT_BY_THE_CHART = ("crd", "namespace", "priorityclass", "clusterrole", "clusterrolebinding")
 GATES = ("mutatingwebhookconfiguration", "validatingadmissionpolicy", "validatingadmissionpolicybinding")
@@ -111,8 +113,8 @@ def test_an_install_that_cannot_work_says_why_and_leaves_nothing(cluster):
     assert names(cluster, *LEFT_BY_THE_CHART, *GATES, "secret") == before, failed.stderr
 
 
-def test_a_job_gets_its_code_and_a_share_from_the_private_image(cluster, client, tmp_path):
-    done = install(cluster, "--share-pull-secret=team")
+def test_a_gang_gets_its_code_and_shares_from_the_private_image(cluster, client, tmp_path):
+    done = install(cluster, "--share-pull-secret=team", "--set=console.enabled=true")
     assert "is ready" in done.stdout
     assert "warning" not in done.stderr
     assert "drover upgrade" in install(cluster, check=False).stderr
@@ -120,16 +122,43 @@ def test_a_job_gets_its_code_and_a_share_from_the_private_image(cluster, client,
     (tmp_path / "train.sh").write_text(f"nvidia-smi --query-gpu=memory.total --format=csv,noheader; {GATED}")
     cluster.drover("queue", "create", "research")
     job = ("--name=train", f"--image={HOST_IMAGE}", "--gpu-memory=2Gi", f"--code={tmp_path}", "--queue=research")
-    cluster.drover("-n", "team", "submit", "pytorch", *job, "--", "sh", "train.sh")
-    replica = reaches(client, "train", "Running").replicas[0]
-    spec = cluster.get("Pod", replica.pod, "team")["spec"]
+    cluster.drover("-n", "team", "submit", "pytorch", "--workers=2", *job, "--", "sh", "train.sh")
+    master, worker = (replica.pod for replica in reaches(client, "train", "Running").replicas)
+    spec = cluster.get("Pod", master, "team")["spec"]
     assert [each["image"] for each in spec["initContainers"]] == [f"{IMAGE}:{VERSION}"]
-    until(lambda: "2048 MiB" in cluster.log(replica.pod, "team"), what="the limiter to show the share")
+    for name in (master, worker):
+        cluster.pod_in_phase(name, "team", "Running")
+    until(lambda: all("2048 MiB" in cluster.log(name, "team") for name in (master, worker)), what="the limiter")
 
     programs = "rsync --version; ssh -G localhost; unshare -V; mount -V; tar --version; /usr/sbin/chroot --version"
     script = f"{programs}; test -x /opt/drover/libexec/kubectl; tensorboard --version; id -un"
     inside = cluster.kubectl("exec", "-n", SYSTEM, "deploy/drover-operator", "--", "sh", "-ec", script)
     assert inside.stdout.endswith("\ndrover\n")
+
+
+def test_the_policies_hold_users_to_their_queues_and_cards(cluster):
+    user = door.Person(cluster, "team", "stranger")
+    for manifest in door.ways_into("research"):
+        assert "not linked to the queue research" in user.refusal(manifest), manifest
+    for manifest in (*door.workloads(), *door.gangs()):
+        assert not user.refusal(manifest)
+    assert "only Drover writes" in user.refusal(pod("forged", annotations={"drover.dev/cards": ""}))
+    greedy = pod("greedy", container(env=[{"name": "NVIDIA_VISIBLE_DEVICES", "value": "all"}]))
+    assert "all" not in [each.get("value") for each in user.rehearse(greedy)["spec"]["containers"][0].get("env", ())]
+
+
+def test_an_agent_can_write_only_its_own_nodes_pods(cluster, tmp_path):
+    bound = ("--bound-object-kind=Pod", f"--bound-object-name={pod_of(cluster, 'agent')['metadata']['name']}")
+    config = json.loads(cluster.kubectl("config", "view", "--flatten", "-o", "json").stdout)
+    token = cluster.kubectl("create", "token", "drover-agent", "-n", SYSTEM, *bound).stdout.strip()
+    config["users"][0]["user"] = {"token": token}
+    (tmp_path / "config").write_text(json.dumps(config))
+    cluster.create(pod("unplaced", schedulerName="nobody"), "team")
+    agent = kubernetes.client.CoreV1Api(kubernetes.config.new_client_from_config(str(tmp_path / "config")))
+    note = {"metadata": {"annotations": {"note": "hello"}}}
+    agent.patch_namespaced_pod("train-master-0", "team", note)
+    with pytest.raises(kubernetes.client.ApiException, match="only its own node's"):
+        agent.patch_namespaced_pod("unplaced", "team", note)
 
 
 def test_an_upgrade_that_fails_is_rolled_back(cluster):
@@ -154,7 +183,7 @@ def test_uninstalling_keeps_jobs_and_queues_and_a_reinstall_picks_them_up(cluste
     open_gate(cluster, running)
     driver_container.take_driver_away(cluster)
 
-    install(cluster, "--set=console.enabled=false")
+    install(cluster)
     assert reaches(client, "train", "Succeeded").replicas[0].restarts == 0
     assert [cluster.get("ClusterRoleBinding", each["metadata"]["name"]) for each in links] == links
 
