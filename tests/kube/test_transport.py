@@ -68,6 +68,13 @@ async def test_refusals_can_be_told_apart(server, code, reason, error):
     assert type(raised.value) is error
 
 
+async def test_a_server_that_is_still_starting_forbids_nothing(server):
+    said = {"reason": "Forbidden", "message": 'nodes "node3" is forbidden: not yet ready to handle request'}
+    server.answers = [web.json_response(said, status=403)]
+    with pytest.raises(Unreachable, match="still starting"):
+        await get(server.client())
+
+
 async def test_a_server_that_is_no_api_server(server):
     server.answers = [web.Response(text="<html>Sign in to the Wi-Fi</html>")]
     with pytest.raises(DroverError, match="not what the Kubernetes API gives"):

@@ -50,6 +50,9 @@ def refusal(status: Status) -> DroverError:
                 "The cluster did not accept your credentials.",
                 "Sign in again, or check the kubeconfig's user.",
             )
+        case 403 if "not yet ready to handle request" in message:
+            # The admission plugins of a server that has just started say so, until they have filled their caches.
+            return Unreachable(f"The API server is still starting: {message}", "Try again shortly.")
         case 403:
             return Forbidden(message)
         case 404 if not status.reason or "could not find the requested resource" in message:
