@@ -29,7 +29,7 @@ class Saboteur:
                 while waiting or standing:
                     claimed = {claim for each in standing.values() for claim in each.claims}
                     fault = next((each for each in waiting if not each.claims & claimed), None)
-                    if fault and len(standing) < _AT_ONCE:
+                    if fault and len(standing) < _AT_ONCE and not any(each.halts_all for each in standing.values()):
                         waiting.remove(fault)
                         self._over.wait(fault.pause)
                         standing[threads.submit(self._inflict, fault)] = fault

@@ -4,7 +4,7 @@ import math
 import random
 from typing import NamedTuple
 
-STORM = 40
+STORM = 50
 """After so many faults comes a lull. A stuck job shows only then, since the next restart might free it by chance."""
 CARD_FAULTS = ("xid=48", "xid=79", "xid=94", "lost")
 _BRIEF_SECONDS = 13
@@ -12,17 +12,17 @@ _BRIEF_SECONDS = 13
 # How many of each a storm has, and the range of seconds for which one stands. A lease lasts 12 s, and a node is lost
 # after about 25, so freezes and outages fall on both sides of those.
 KINDS = {
-    "kill operator": (5, 0, 0),
-    "kill scheduler": (5, 0, 0),
-    "kill agent": (5, 0, 0),
-    "restart kubelet": (5, 0, 0),
-    "restart kube-apiserver": (2, 0, 0),
+    "kill operator": (6, 0, 0),
+    "kill scheduler": (6, 0, 0),
+    "kill agent": (7, 0, 0),
+    "restart kubelet": (7, 0, 0),
+    "restart kube-apiserver": (1, 0, 0),
     "restart etcd": (2, 0, 0),
-    "freeze operator": (2, 6, 22),
-    "freeze scheduler": (2, 6, 22),
+    "freeze operator": (3, 6, 22),
+    "freeze scheduler": (3, 6, 22),
     "cut node": (2, 10, 50),
     "reboot node": (2, 0, 35),
-    "fault card": (8, 3, 15),
+    "fault card": (11, 4, 15),
 }
 
 
@@ -46,6 +46,11 @@ class Fault(NamedTuple):
             return {"control plane"}
         return {self.node, "an outage"} if verb in ("cut", "reboot") else {self.node}
 
+    @property
+    def halts_all(self):
+        """Further faults would strike a cluster in which nothing moves, and starve the server as it starts."""
+        return self.kind == "restart kube-apiserver"
+
     def __str__(self):
         what = self.kind.split()[1]
         where = f" {self.card} of {self.node} with {self.code}" if what == "card" else f" {self.node}"
@@ -61,7 +66,7 @@ def storms(seed, count, nodes, cards_a_node, *, brief=False):
     def fault(kind):
         seconds = min(chance.uniform(*KINDS[kind][1:]), _BRIEF_SECONDS if brief else math.inf)
         where = chance.choice(nodes), chance.randrange(cards_a_node)
-        return Fault(kind, chance.uniform(0.5, 3 if brief else 6), seconds, *where, chance.choice(CARD_FAULTS))
+        return Fault(kind, chance.uniform(0.5, 3 if brief else 5), seconds, *where, chance.choice(CARD_FAULTS))
 
     for first in range(0, count, STORM):
         kinds = [*chance.sample(list(KINDS), len(KINDS)), *chance.sample(further, len(further))][: count - first]

@@ -75,10 +75,11 @@ class Trial:
 
     def summary(self):
         with self.checker.world() as world:
-            ends = (world.endings.get(name, {}).get("state", "Deleted first") for name in world.orders)
+            ends = dict.fromkeys(world.orders, "Deleted") | {each.name: "Unfinished" for each in world.unfinished()}
+            ends |= {name: ending["state"] for name, ending in world.endings.items()}
             return {
                 "faults": dict(sorted(self._saboteur.struck.items())),
-                "jobs": dict(Counter(ends)),
+                "jobs": dict(Counter(ends.values())),
                 "setbacks": dict(Counter(world.setbacks.values()).most_common()),
                 "seen": {
                     "pods": len(world.pod_pasts),

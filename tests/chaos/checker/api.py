@@ -10,7 +10,7 @@ import urllib3
 
 _ANSWER_SECONDS = 15
 _WATCH_SECONDS = 20  # Then it is opened anew, which also ends one whose connection has died in silence.
-_PAUSE_SECONDS = 0.5
+_PAUSE_SECONDS = 2
 _PATIENCE_SECONDS = 300
 
 
