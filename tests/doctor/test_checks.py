@@ -12,7 +12,6 @@ from drover.doctor.snapshot import (
     Event,
     Fault,
     Lease,
-    MoveOver,
     Record,
     Right,
     Rights,
@@ -21,6 +20,7 @@ from drover.doctor.snapshot import (
     Webhook,
 )
 from drover.install import definitions, neighbours
+from drover.install.standing import Standing
 from drover.model.faults import Level, Scope
 from tests.doctor.clinic import GPU, ago, found, healthy, inventory, node, own_pod, spoilt, tenant, workload
 from tests.harness.manual import ROOT
@@ -53,7 +53,7 @@ def holding(holders, *tenants):
 
 def beside(role, project, *changed, moved=(), move=None, **fields):
     other = neighbours.Neighbour(role=neighbours.Role(role), project=project, kind="Kind", name="it", account="a/b")
-    site = Site("1.2.0", "", move or MoveOver())
+    site = Site("1.2.0", "", move or Standing())
     return spoilt(*changed, neighbours=[other], site=site, moved_namespaces=list(moved), **fields)
 
 
@@ -153,12 +153,15 @@ SCENARIOS = {
     "two shares": (holding({"n1-0": ["a", "b"]}, *(tenant(name, "n1-0", whole=False) for name in "ab")), {}),
     "another controller": (beside("Controller", "Kubeflow"), OTHER | {"TwoControllers": ["every namespace"]}),
     "one in a namespace that has moved": (
-        beside("Controller", "Kubeflow", moved=["team"], move=MoveOver(namespaces=("operator",))),
+        beside("Controller", "Kubeflow", moved=["team"], move=Standing(namespaces=["operator"])),
         OTHER | {"Confined": ["team"], "TwoControllers": ["namespace team"]},
     ),
-    "one that is kept out": (beside("Controller", "Volcano", move=MoveOver((), (), ("a/b",), True)), OTHER),
+    "one that is kept out": (
+        beside("Controller", "Volcano", move=Standing(controllers=["a/b"], leave_queues=True)),
+        OTHER,
+    ),
     "but not from the queues": (
-        beside("Controller", "Volcano", move=MoveOver(controllers=("a/b",))),
+        beside("Controller", "Volcano", move=Standing(controllers=["a/b"])),
         OTHER | {"TwoQueueWriters": []},
     ),
     "two schedulers of one name": (
@@ -175,7 +178,7 @@ SCENARIOS = {
             "DevicePlugin",
             "NVIDIA",
             workload("agent", 0, node_selector={"drover.dev/moved": "true"}),
-            move=MoveOver(nodes=("agent",)),
+            move=Standing(nodes=["agent"]),
             without=[f"drover-agent-n{i}" for i in (1, 2, 3)],
         ),
         OTHER | {"Confined": []},

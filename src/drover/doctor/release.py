@@ -54,8 +54,8 @@ async def installed(client: Client, found: Sequence[Meta]) -> list[Json]:
 
 async def missing(client: Client, objects: Sequence[Json], namespace: str) -> list[str]:
     samples = {each["kind"]: each for each in objects}
-    found = await asyncio.gather(*(resource_of(client, each) for each in samples.values()))
-    resources, turn = dict(zip(samples, found, strict=True)), asyncio.Semaphore(_AT_ONCE)
+    resources = {kind: await resource_of(client, each) for kind, each in samples.items()}
+    turn = asyncio.Semaphore(_AT_ONCE)
 
     async def exists(kind: str, meta: Json) -> bool:
         if (resource := resources[kind]) is None:

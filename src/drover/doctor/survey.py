@@ -180,18 +180,15 @@ class Survey:
                     return True
             return False
 
-        served = await asyncio.gather(*(is_served(each["spec"]) for each in self._chart))
-        return [each["metadata"]["name"] for each, there in zip(self._chart, served, strict=True) if not there]
+        return [each["metadata"]["name"] for each in self._chart if not await is_served(each["spec"])]
 
     async def _definitions(self) -> list[Definition]:
-        async def read(wanted: Json) -> Definition | None:
-            try:
+        present = []
+        for wanted in self._chart:
+            with contextlib.suppress(NotFound):
                 found = await self._client.get(resources.DEFINITIONS, wanted["metadata"]["name"], into=Json)
-            except NotFound:
-                return None
-            return reading.definition(wanted, found)
-
-        return list(filter(None, await asyncio.gather(*map(read, self._chart))))
+                present.append(reading.definition(wanted, found))
+        return present
 
     async def _pod_security(self) -> str:
         try:
