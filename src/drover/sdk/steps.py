@@ -22,7 +22,8 @@ async def carry_out(steps: Sequence[Step]) -> None:
     except DroverError as error:
         left = await _take_back(done)
         state = f"This stays done: {'; '.join(left)}. Repeat the command to finish." if left else "Nothing is changed."
-        raise type(error)(f"Cannot {step.words}: {error.message}", f"{error.hint} {state}".strip()) from None
+        error.message, error.hint = f"Cannot {step.words}: {error.message}", f"{error.hint} {state}".strip()
+        raise
     except BaseException:
         await _take_back(done)
         raise
