@@ -1,8 +1,10 @@
 """`drover team`, as an administrator uses it, and what its people may then do."""
 
+import contextlib
 import json
 
 import pytest
+from kubernetes.dynamic.exceptions import ConflictError, NotFoundError
 
 import drover
 from tests.cluster.door import QUEUE, RBAC
@@ -19,8 +21,10 @@ IDLE_JOB = job(spec={"runPolicy": {"suspend": True}}, Master=role())
 def name(cluster, queue):
     """For a team that has no namespace yet."""
     yield f"{queue}-team"
-    if cluster.get("Namespace", f"{queue}-team"):
-        cluster.delete("Namespace", f"{queue}-team")
+    # The namespace controller would leave its job for the next test to find.
+    for path in ("/apis/kubeflow.org/v1/namespaces/{}/pytorchjobs", "/api/v1/namespaces/{}"):
+        with contextlib.suppress(NotFoundError, ConflictError):
+            cluster.api.request("DELETE", path.format(f"{queue}-team"), serialize=False)
 
 
 def people(team):
