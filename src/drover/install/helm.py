@@ -48,7 +48,7 @@ class Helm:
         try:
             text = await self._on(release, "template", str(CHART), f"--kube-version={kubernetes}", *values)
         except _Failed as error:
-            raise InvalidInput(f"The chart refuses these values: {error.complaint}", advice(error.complaint)) from None
+            raise InvalidInput(f"The chart refuses these values:\n{error.complaint}", advice(error.complaint)) from None
         return read_objects(text)
 
     async def upgrade(self, release: Release, values: Sequence[str], *flags: str) -> None:
