@@ -15,7 +15,7 @@ BESIDE_LINT := --no-print-directory --jobs 2 lint pytest
 # Without bytecode, each lane would rewrite every test module's assertions in each run.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help install demo image test test-oldest test-frameworks test-gpu quick pytest lint bench soak chaos crds lock clean
+.PHONY: help install demo image test test-oldest test-frameworks test-gpu quick fuzz pytest lint bench soak chaos crds lock clean
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-16s %s\n", $$1, $$2}' Makefile
@@ -47,6 +47,9 @@ test-gpu: .venv/.dev ## Check the limiter on this machine's own NVIDIA cards, wh
 
 quick: .venv/.dev ## Run the checks that need no cluster, but for the slow ones
 	@$(MAKE) $(BESIDE_LINT) TESTS='--ignore tests/cluster -m "not slow"'
+
+fuzz: .venv/.dev ## Feed the parsers spoilt input, ROUNDS=100 times as much as the tests do
+	DROVER_FUZZ_ROUNDS=$(or $(ROUNDS),100) $(BIN)/pytest tests/fuzz --timeout 0
 
 pytest: .venv/.dev
 	$(LANES) $(TESTS)

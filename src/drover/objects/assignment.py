@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping
 import msgspec
 
 from drover.model.cards import ALL, Assignment, Demand, Grant, vendors_name
+from drover.objects.demands import MOST_MIB
 from drover.objects.spellings import is_listed
 
 CARDS_ANNOTATION = "drover.dev/cards"
@@ -50,5 +51,5 @@ def read_assignment(annotations: Mapping[str, str]) -> Assignment | None:
     except (msgspec.DecodeError, RecursionError):
         return None
     grants = (grant for each in annotation.containers.values() for grant in each)
-    sound = all(grant.memory_mib >= 0 and 0 <= grant.compute <= ALL for grant in grants)
+    sound = all(0 <= grant.memory_mib <= MOST_MIB and 0 <= grant.compute <= ALL for grant in grants)
     return annotation.containers if sound and annotation.version in (_WHOLE_CARDS, _SHARES) else None

@@ -25,7 +25,7 @@ DEMAND_ANNOTATIONS = frozenset((*_LISTS, SOUND_ANNOTATION, *_LAYOUT_ANNOTATIONS)
 
 _MEMORY = (Part.MIB, Part.UNITS, Part.PERCENT)
 _MOST_CARDS = 1024
-_MOST_MIB = 1 << 24
+MOST_MIB = 1 << 24
 _MOST_LISTED = 256
 
 _Asked = dict[str, tuple[Spelling, int]]
@@ -152,7 +152,7 @@ def _each(container: str, name: str, found: Spelling, amount: int, count: int) -
         amount //= count
     if found.part in (Part.PERCENT, Part.COMPUTE) and amount > ALL:
         raise _impossible(container, f"{amount}% of a card in {name}", "A share sits on one card: ask for at most 100.")
-    if amount > _MOST_MIB:
+    if amount > MOST_MIB:
         hint = "Write a plain number, with no suffix such as Gi."
         raise _impossible(container, f"{amount:,} of {name} on a card, which is more than any card has", hint)
     return amount

@@ -11,7 +11,7 @@ from drover.errors import InvalidInput, NotFound
 from drover.kube.client import Client
 from drover.model.queues import DEFAULT
 from drover.objects.gang_markers import read_membership
-from drover.objects.meta import Meta, Named, Wire
+from drover.objects.meta import Json, Meta, Named, Wire
 from drover.objects.resources import NAMESPACES, PLUGIN_GROUPS, POD_GROUPS
 from drover.objects.terms import QUEUE_ANNOTATION
 from drover.operator.webhook.mutations import Patch, Request, annotate
@@ -28,10 +28,10 @@ class _Group(Named):
 
 
 async def join(client: Client, request: Request) -> Patch:
-    path, pod = _TO_THE_POD.get(request.object["kind"], ("spec", "template")), request.object
+    path, pod = _TO_THE_POD.get(str(request.object.get("kind")), ("spec", "template")), request.object
     for step in path:
-        pod = pod[step]
-    meta = convert(pod["metadata"], Meta)
+        pod = convert(pod.get(step), Json)
+    meta = convert(pod, Named).metadata
     group = await _find(client, read_membership(meta, {})[0], request.namespace)
     if group is None:
         return []

@@ -12,6 +12,7 @@ from drover.objects.card_variables import guard
 from drover.objects.meta import Json, Meta, Wire
 from drover.objects.respelling import countable
 from drover.objects.terms import SUBMITTER_ANNOTATION
+from drover.operator.webhook.pods import spec_of
 
 Patch = list[Json]
 
@@ -43,17 +44,17 @@ def stamp(request: Request) -> Patch:
 
 def respell(request: Request) -> Patch:
     """Raises InvalidInput for a demand that no card could meet."""
-    spec = request.object["spec"]
+    spec = spec_of(request.object)
     return [_set(f"/spec/{key}", value) for key, value in countable(spec).items() if value != spec[key]]
 
 
 def guard_cards(request: Request, *, strict: bool) -> Patch:
     """An update adds ephemeral containers, and may change no others."""
-    before = (request.old_object or {}).get("spec")
+    spec, before = spec_of(request.object), spec_of(request.old_object) if request.old_object else None
     patch = []
     for group in ("initContainers", "containers") if before is None else ("ephemeralContainers",):
         had = {each["name"] for each in (before or {}).get(group, ())}
-        for index, container in enumerate(request.object["spec"].get(group) or ()):
+        for index, container in enumerate(spec.get(group) or ()):
             guard(guarded := dict(container), strict=strict)
             if container["name"] not in had and guarded != container:
                 patch.append(_set(f"/spec/{group}/{index}/env", guarded["env"]))
@@ -66,7 +67,9 @@ def route(scheduler: str, request: Request) -> Patch:
 
 def unpin(scheduler: str, request: Request) -> Patch:
     """A pod that names its node would skip its queue. It still goes to that node, but when its turn comes."""
-    spec = request.object["spec"]
+    spec = spec_of(request.object)
+    if "nodeName" not in spec:
+        return []
     affinity = deepcopy(spec.get("affinity", {}))
     required = affinity.setdefault("nodeAffinity", {}).setdefault("requiredDuringSchedulingIgnoredDuringExecution", {})
     there = {"key": "metadata.name", "operator": "In", "values": [spec["nodeName"]]}

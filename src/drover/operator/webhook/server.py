@@ -96,9 +96,12 @@ def _application(client: Client, scheduler: str) -> web.Application:
 
 async def _answer(mutation: Mutation, call: web.Request) -> web.Response:
     try:
-        request = msgspec.json.decode(await call.read(), type=_Review).request
-    except (msgspec.DecodeError, RecursionError) as error:
+        return await _review(mutation, msgspec.json.decode(await call.read(), type=_Review).request)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         return web.Response(status=400, text=f"This is not an AdmissionReview: {error}\n")
+
+
+async def _review(mutation: Mutation, request: Request) -> web.Response:
     response: Json = {"uid": request.uid, "allowed": True}
     try:
         with _SECONDS.time():
