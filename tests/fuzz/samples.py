@@ -36,7 +36,11 @@ OF_JOBS = (
     {"drover.dev/code": f"upload:v1:{'a' * 64}:2000", "drover.dev/code-path": "/work/1"},
     {"drover.dev/code": "git@host:team/a.git", "drover.dev/code-ref": "v1.2", "drover.dev/code-secret": "key-1"},
     {"drover.dev/data": "dataset:images/v1:/data/1:ro,temp:/tmp/2,host:/mnt/1:/a,nfs:server:/export/1:/b"},
-    {"drover.dev/data": "claim:logs:/logs", "drover.dev/tensorboard": "/logs/run-1", "drover.dev/tensorboard-image": "a:1"},
+    {
+        "drover.dev/data": "claim:logs:/logs",
+        "drover.dev/tensorboard": "/logs/run-1",
+        "drover.dev/tensorboard-image": "a:1",
+    },
     {"drover.dev/stall-timeout": "10m", "drover.dev/heartbeat-file": "/tmp/beat", "drover.dev/on-stall": "restart"},
     {"drover.dev/notify": "slack,https://hooks.example.com:443/1", "drover.dev/notify-on": "start,end"},
     {"drover.dev/after": "prepare,pytorchjob/other-1:failed"},
