@@ -32,7 +32,7 @@ def full():
         lambda cluster: cluster.put_pod(replace(running("a", 8), terminating=True)),
         lambda cluster: cluster.put_pod(pod("p", shape(8))),
         lambda cluster: cluster.put_cards("a", cards("a"), {"a/0": ["on-a"]}),
-        lambda cluster: cluster.put_claim("team", "data", Claim()),
+        lambda cluster: cluster.storage.put_claim("team", "data", Claim()),
     ],
 )
 def test_a_change_that_cannot_help_gives_no_turn(full, change):
@@ -66,9 +66,9 @@ def test_reasons_are_refreshed_only_after_room_changes_hands(full):
 def test_a_claim_that_binds_starts_its_pod():
     cluster = cluster_of(node("a"), pod("p", claims=("data",)))
     schedule(cluster)
-    cluster.put_claim("team", "data", Claim(volume="disk"))
+    cluster.storage.put_claim("team", "data", Claim(volume="disk"))
     assert not schedule(cluster).placements
-    cluster.put_volume("disk", Volume())
+    cluster.storage.put_volume("disk", Volume())
     assert where(schedule(cluster)) == {"p": "a"}
 
 

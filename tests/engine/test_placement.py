@@ -210,8 +210,8 @@ def test_host_ports(taken, wanted, allowed):
 
 def test_a_bound_volume_decides_the_node():
     cluster = cluster_of(TWO, pod("p", claims=("data",)))
-    cluster.put_claim("team", "data", Claim(volume="disk"))
-    cluster.put_volume("disk", Volume(reach=((Requirement(NODE_NAME, "In", ("b",)),),)))
+    cluster.storage.put_claim("team", "data", Claim(volume="disk"))
+    cluster.storage.put_volume("disk", Volume(reach=((Requirement(NODE_NAME, "In", ("b",)),),)))
     assert where(schedule(cluster)) == {"p": "b"}
 
 

@@ -142,8 +142,8 @@ def test_faulty_cards_are_mentioned_where_they_make_the_cluster_too_small():
 )
 def test_volumes(claim, expected):
     cluster = cluster_of(TWO, pod("x", claims=("data",)))
-    cluster.put_volume("far", Volume(reach=((Requirement(NODE_NAME, "In", ("elsewhere",)),),)))
-    cluster.put_storage_class("late", LateClass(provisions=False))
+    cluster.storage.put_volume("far", Volume(reach=((Requirement(NODE_NAME, "In", ("elsewhere",)),),)))
+    cluster.storage.put_class("late", LateClass(provisions=False))
     if claim:
-        cluster.put_claim("team", "data", claim)
+        cluster.storage.put_claim("team", "data", claim)
     assert why(schedule(cluster))["x"].startswith(expected)

@@ -27,11 +27,11 @@ def volume(on, **gives):
 
 def cluster_with(late, *pods, **volumes):
     cluster = cluster_of(node("a"), node("b"), pods or pod("x", claims=("one",)))
-    cluster.put_storage_class("late", late)
+    cluster.storage.put_class("late", late)
     for name in ("one", "two"):
-        cluster.put_claim("team", name, CLAIM)
+        cluster.storage.put_claim("team", name, CLAIM)
     for name, each in volumes.items():
-        cluster.put_volume(name, each)
+        cluster.storage.put_volume(name, each)
     return cluster
 
 
@@ -82,7 +82,9 @@ def test_several_claims_with_no_provisioner_are_unsupported():
 
 def test_pods_take_turns_with_a_claim_that_only_one_may_have():
     cluster = cluster_with(None, pod("x", claims=("one",)), pod("y", claims=("one",)), disk=Volume())
-    cluster.put_claim("team", "one", Claim(volume="disk", wants=Offer(access_modes=frozenset({"ReadWriteOncePod"}))))
+    cluster.storage.put_claim(
+        "team", "one", Claim(volume="disk", wants=Offer(access_modes=frozenset({"ReadWriteOncePod"})))
+    )
     plan = schedule(cluster)
     assert where(plan) == {"x": "a"}
     assert "ReadWriteOncePod, and pod x" in why(plan)["y"]
@@ -108,18 +110,18 @@ def test_a_volumes_zone_labels_say_which_nodes_reach_it(labels, reached):
     cluster = cluster_of(
         zones, node("older", labels={"failure-domain.beta.kubernetes.io/zone": "one"}), node("unplaced")
     )
-    cluster.put_volume("disk", convert({"metadata": {"labels": labels}}, VolumeObject).read())
-    cluster.put_claim("team", "data", Claim(volume="disk"))
+    cluster.storage.put_volume("disk", convert({"metadata": {"labels": labels}}, VolumeObject).read())
+    cluster.storage.put_claim("team", "data", Claim(volume="disk"))
     put(cluster, (pod(f"p{index}", shape(8), claims=("data",)) for index in range(4)))
     assert set(where(schedule(cluster)).values()) == reached
 
 
 def test_a_volume_is_made_only_where_its_driver_reports_space():
     cluster = cluster_with(LateClass(driver="csi"))
-    cluster.put_driver("csi", reports_space=True)
-    cluster.put_space("system", "small", Space("late", only("a"), 9))
+    cluster.storage.put_driver("csi", reports_space=True)
+    cluster.storage.put_space("system", "small", Space("late", only("a"), 9))
     assert why(schedule(cluster)) == {
         "x": "Volume: Pod x mounts the claim one, for which the class late has too little space left."
     }
-    cluster.put_space("system", "large", Space("late", only("b"), 10))
+    cluster.storage.put_space("system", "large", Space("late", only("b"), 10))
     assert orders(cluster) == [("one", "b", "")]

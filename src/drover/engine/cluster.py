@@ -1,4 +1,4 @@
-"""All that the engine knows. Events update it, in any order; it is never rebuilt."""
+"""All that the engine knows. Events update it, in any order; it is never rebuilt. Those of storage go to `storage`."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -29,7 +29,6 @@ from drover.model.queues import Queue
 from drover.model.reasons import Reason
 from drover.model.terms import Priority
 from drover.model.topology import Topology
-from drover.model.volumes import Claim, LateClass, Space, Volume
 
 _Name = TypeVar("_Name")
 _Value = TypeVar("_Value")
@@ -44,7 +43,7 @@ class Cluster:
         self.ranking = Ranking(self.nodes)
         self.line = Line(self.nodes, REFRESH_SECONDS if explains else UNEXPLAINED_REFRESH_SECONDS)
         self.cohorts = Cohorts(self.nodes.census)
-        self.storage = Storage()
+        self.storage = Storage(self.line)
         self.books = Books(self.nodes)
         self.drains = Drains()
         self.berths = Berths(self.nodes, self.books, self.line)
@@ -140,7 +139,7 @@ class Cluster:
             self._update_nodes(old, pod)
             self._update_gangs(old, pod)
             if pod.claims:
-                self._update_claims(old, pod)
+                self.storage.replace_user(old, pod)
             self.pods[pod.uid] = pod
             self._enter(pod.uid, pod)
             if self.drains.by_node:
@@ -151,7 +150,7 @@ class Cluster:
             self._update_nodes(old, None)
             self._update_gangs(old, None)
             if old.claims:
-                self._update_claims(old, None)
+                self.storage.replace_user(old, None)
             self._enter(uid, None)
             if self.drains.by_node:
                 self.drains.note_change(old.node)
@@ -159,7 +158,7 @@ class Cluster:
     def reserve(self, pod: Pod) -> None:
         """For a transaction that commits: it has charged the pod to its node already."""
         if pod.claims:
-            self._update_claims(self.pods[pod.uid], pod)
+            self.storage.replace_user(self.pods[pod.uid], pod)
         self.pods[pod.uid] = pod
         if pod.group:
             self.gangs[pod.gang].pods[pod.uid] = pod
@@ -202,37 +201,6 @@ class Cluster:
             if not self.pauses[key]:
                 del self.pauses[key]
             self._wake(key)
-
-    def put_claim(self, namespace: str, name: str, claim: Claim) -> None:
-        self.storage.claims[namespace, name] = claim
-        self.line.wake_awaiting(Change.STORAGE)
-
-    def remove_claim(self, namespace: str, name: str) -> None:
-        self.storage.claims.pop((namespace, name), None)
-        self.line.wake_awaiting(Change.STORAGE)
-
-    def put_volume(self, name: str, volume: Volume) -> None:
-        self.storage.volumes[name] = volume
-        self.line.wake_awaiting(Change.STORAGE)
-
-    def remove_volume(self, name: str) -> None:
-        self.storage.volumes.pop(name, None)
-        self.line.wake_awaiting(Change.STORAGE)
-
-    def put_storage_class(self, name: str, late: LateClass | None) -> None:
-        if late:
-            self.storage.late_classes[name] = late
-        else:
-            self.storage.late_classes.pop(name, None)
-        self.line.wake_awaiting(Change.STORAGE)
-
-    def put_space(self, namespace: str, name: str, space: Space | None) -> None:
-        if _set(self.storage.spaces, (namespace, name), space):
-            self.line.wake_awaiting(Change.STORAGE)
-
-    def put_driver(self, name: str, *, reports_space: bool) -> None:
-        self.storage.metered = self.storage.metered - {name} | ({name} if reports_space else set())
-        self.line.wake_awaiting(Change.STORAGE)
 
     def _start_epoch(self) -> None:
         self.epoch += 1
@@ -290,10 +258,6 @@ class Cluster:
             repelled = (term.pods for term in pod.company.apart) if pod.company else ()
             for selector in (*self.nodes.census.selecting(pod), *repelled):
                 self.line.wake_awaiting(selector)
-
-    def _update_claims(self, old: Pod | None, new: Pod | None) -> None:
-        if self.storage.replace_user(old, new):
-            self.line.wake_awaiting(Change.STORAGE)
 
     def _update_gangs(self, old: Pod | None, new: Pod | None) -> None:
         if old is not None and old.node and old.group:

@@ -1,8 +1,9 @@
-"""What a pod's claims mean for where it can go."""
+"""Claims and volumes as events leave them, and what a pod's claims mean for where it can go."""
 
 from collections import Counter
 from collections.abc import Iterable
 
+from drover.engine.line import Change, Line
 from drover.model.nodes import Affinity, both
 from drover.model.pods import Pod
 from drover.model.reasons import Code, Reason
@@ -10,13 +11,48 @@ from drover.model.volumes import Claim, LateClass, Space, Volume
 
 
 class Storage:
-    def __init__(self) -> None:
+    def __init__(self, line: Line) -> None:
+        self._line = line
         self.claims: dict[tuple[str, str], Claim] = {}  # By namespace and name.
         self.volumes: dict[str, Volume] = {}
         self.late_classes: dict[str, LateClass] = {}
         self.spaces: dict[tuple[str, str], Space] = {}
         self.metered: set[str] = set()  # The drivers that report their space.
         self.users: dict[tuple[str, str], dict[str, Pod]] = {}  # By claim and UID: pods that wait or hold a node.
+
+    def put_claim(self, namespace: str, name: str, claim: Claim) -> None:
+        self.claims[namespace, name] = claim
+        self._wake()
+
+    def remove_claim(self, namespace: str, name: str) -> None:
+        self.claims.pop((namespace, name), None)
+        self._wake()
+
+    def put_volume(self, name: str, volume: Volume) -> None:
+        self.volumes[name] = volume
+        self._wake()
+
+    def remove_volume(self, name: str) -> None:
+        self.volumes.pop(name, None)
+        self._wake()
+
+    def put_class(self, name: str, late: LateClass | None) -> None:
+        if late:
+            self.late_classes[name] = late
+        else:
+            self.late_classes.pop(name, None)
+        self._wake()
+
+    def put_space(self, namespace: str, name: str, space: Space | None) -> None:
+        before = self.spaces.pop((namespace, name), None)
+        if space is not None:
+            self.spaces[namespace, name] = space
+        if space != before:
+            self._wake()
+
+    def put_driver(self, name: str, *, reports_space: bool) -> None:
+        self.metered = self.metered - {name} | ({name} if reports_space else set())
+        self._wake()
 
     def obstacle(self, pod: Pod) -> Reason | None:
         if reason := next(filter(None, (self._unusable(pod, name) for name in pod.claims)), None):
@@ -62,8 +98,7 @@ class Storage:
                 drivers[source.driver] += 1
         return drivers
 
-    def replace_user(self, old: Pod | None, new: Pod | None) -> bool:
-        """Returns whether that bears on a claim which only one pod may have."""
+    def replace_user(self, old: Pod | None, new: Pod | None) -> None:
         before, after = _uses(old), _uses(new)
         for key, pod in before.items():
             del self.users[key][pod.uid]
@@ -71,7 +106,11 @@ class Storage:
                 del self.users[key]
         for key, pod in after.items():
             self.users.setdefault(key, {})[pod.uid] = pod
-        return any(self.claims[key].exclusive for key in before | after if key in self.claims)
+        if any(self.claims[key].exclusive for key in before | after if key in self.claims):
+            self._wake()
+
+    def _wake(self) -> None:
+        self._line.wake_awaiting(Change.STORAGE)
 
     def _reach(self, claim: Claim) -> Affinity | None:
         if claim.volume:

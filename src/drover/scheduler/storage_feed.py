@@ -29,6 +29,7 @@ class StorageFeed:
         read_node_again: Callable[[str], None],
     ) -> None:
         self._cluster = cluster
+        self._storage = cluster.storage
         self._notify = notify
         self._read_pod_again = read_pod_again
         self._read_node_again = read_node_again
@@ -52,7 +53,7 @@ class StorageFeed:
             await cache.synced.wait()
 
     def with_attachments(self, pod: Pod) -> Pod:
-        counts = self._cluster.storage.attachments(pod) if pod.claims and self._limited else {}
+        counts = self._storage.attachments(pod) if pod.claims and self._limited else {}
         more = tuple(
             (_ATTACHABLE + driver, count) for driver, count in sorted(counts.items()) if driver in self._limited
         )
@@ -67,34 +68,34 @@ class StorageFeed:
 
     def _on_claim(self, old: ClaimObject | None, new: ClaimObject | None) -> None:
         if new:
-            self._cluster.put_claim(*new.metadata.key, new.read())
+            self._storage.put_claim(*new.metadata.key, new.read())
             self._recount([new.metadata.key])
         elif old:
-            self._cluster.remove_claim(*old.metadata.key)
+            self._storage.remove_claim(*old.metadata.key)
         self._notify()
 
     def _on_volume(self, old: VolumeObject | None, new: VolumeObject | None) -> None:
         if new:
-            self._cluster.put_volume(new.metadata.name, new.read())
+            self._storage.put_volume(new.metadata.name, new.read())
             self._recount([new.spec.claim_ref.key] if new.spec.claim_ref else [])
         elif old:
-            self._cluster.remove_volume(old.metadata.name)
+            self._storage.remove_volume(old.metadata.name)
         self._notify()
 
     def _on_class(self, old: StorageClassObject | None, new: StorageClassObject | None) -> None:
         if known := new or old:
-            self._cluster.put_storage_class(known.metadata.name, new.read() if new else None)
-            self._recount(self._cluster.storage.users)
+            self._storage.put_class(known.metadata.name, new.read() if new else None)
+            self._recount(self._storage.users)
         self._notify()
 
     def _on_driver(self, old: CsiDriverObject | None, new: CsiDriverObject | None) -> None:
         if known := new or old:
-            self._cluster.put_driver(known.metadata.name, reports_space=bool(new and new.spec.storage_capacity))
+            self._storage.put_driver(known.metadata.name, reports_space=bool(new and new.spec.storage_capacity))
         self._notify()
 
     def _on_capacity(self, old: CapacityObject | None, new: CapacityObject | None) -> None:
         if known := new or old:
-            self._cluster.put_space(*known.metadata.key, new.read() if new else None)
+            self._storage.put_space(*known.metadata.key, new.read() if new else None)
         self._notify()
 
     def _on_csi_node(self, old: CsiNodeObject | None, new: CsiNodeObject | None) -> None:
@@ -102,12 +103,12 @@ class StorageFeed:
             self._limited.update(new.limits())
             for name in list(self._cluster.nodes.hosts):
                 self._read_node_again(name)
-            self._recount(self._cluster.storage.users)
+            self._recount(self._storage.users)
         elif known := new or old:
             self._read_node_again(known.metadata.name)
 
     def _recount(self, claims: Iterable[tuple[str, str]]) -> None:
         if self._limited:
-            users = self._cluster.storage.users
+            users = self._storage.users
             for pod in {(pod.namespace, pod.name) for claim in claims for pod in users.get(claim, {}).values()}:
                 self._read_pod_again(*pod)
