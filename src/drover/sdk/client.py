@@ -6,20 +6,21 @@ import asyncio
 import builtins
 import contextlib
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from drover import sdk  # Its other modules load on first use, so a command pays only for those that it needs.
-from drover.errors import InvalidInput, NotFound, TimedOut
+from drover.errors import NotFound, TimedOut
 from drover.kube.client import Client as KubeClient
 from drover.kube.config import load_config
-from drover.objects.duration import read_duration
+from drover.objects.duration import seconds_in
 from drover.sdk import listing, sweeps
 from drover.sdk.asking import PATIENCE_SECONDS
 from drover.sdk.jobs import Found, JobInfo, describe, find, pods_of
 from drover.sdk.listing import Filters, Sieve
 from drover.sdk.namespaces import Identity, identify, usual_queues
+from drover.sdk.node_client import NodeMethods
 from drover.sdk.queue_client import QueueMethods
 from drover.sdk.team_client import TeamMethods
 from drover.sdk.timeline import EventInfo, read_events
@@ -27,7 +28,7 @@ from drover.sdk.usage_client import UsageMethods
 from drover.sdk.watching import JobWatch
 
 if TYPE_CHECKING:
-    from drover.sdk import copying, deadlines, following, names, preview, quarantine, steering  # noqa: F401 - so that a checker finds them
+    from drover.sdk import copying, following, names, preview, steering  # noqa: F401 - so that a checker finds them
 
 _LOOPBACK = "127.0.0.1"
 
@@ -35,7 +36,7 @@ JobName = str | JobInfo
 """`NAME` or `KIND/NAME` in the client's namespace, or a job that the client returned."""
 
 
-class AsyncClient(QueueMethods, TeamMethods, UsageMethods):
+class AsyncClient(NodeMethods, QueueMethods, TeamMethods, UsageMethods):
     """Acts with the rights of the kubeconfig's user. Use it in `async with`, or close it."""
 
     def __init__(
@@ -145,7 +146,7 @@ class AsyncClient(QueueMethods, TeamMethods, UsageMethods):
 
     async def wait(self, job: JobName, *, timeout: str | float | None = None) -> JobInfo:
         """The job once it has ended, whether it succeeded or failed."""
-        last, timeout = None, None if timeout is None else _seconds("timeout", timeout)
+        last, timeout = None, None if timeout is None else seconds_in("timeout", timeout)
         try:
             async with asyncio.timeout(timeout), contextlib.aclosing(self.watch(job)) as changes:
                 async for last in changes:  # noqa: B007
@@ -204,7 +205,7 @@ class AsyncClient(QueueMethods, TeamMethods, UsageMethods):
     ) -> builtins.list[JobInfo]:
         """Delete jobs that ended so long ago. In any other of the `states`, age counts from the submit."""
         filters["states"] = filters.get("states") or ("Succeeded", "Failed")
-        age = _seconds("older_than", older_than)
+        age = seconds_in("older_than", older_than)
         return await listing.prune(self._kube, Sieve(self.namespace, **filters), age, dry_run=dry_run)
 
     async def enter(self, job: JobName, *, replica: str | None = None, container: str | None = None) -> sdk.Place:
@@ -297,44 +298,6 @@ class AsyncClient(QueueMethods, TeamMethods, UsageMethods):
     async def names(self, things: sdk.names.Things) -> builtins.list[str]:
         return await sdk.names.list_names(self._kube, things, self.namespace)
 
-    async def nodes(self) -> builtins.list[sdk.NodeInfo]:
-        return await sdk.nodes.list_nodes(self._kube, self.namespace)
-
-    async def faults(self, node: str | None = None, *, ended: bool = False) -> builtins.list[sdk.FaultInfo]:
-        """Those that stand on the cards of one node, or of all. With `ended`, also the latest that have."""
-        return await sdk.health.list_faults(self._kube, node, ended=ended)
-
-    async def cordon_card(self, node: str, *cards: int | str, reason: str = "") -> builtins.list[int]:
-        """Give the cards with these indices or IDs to no new pod. Returns their indices once that holds."""
-        return await sdk.health.order_cards(self._kube, node, cards, cordon=True, reason=reason)
-
-    async def uncordon_card(self, node: str, *cards: int | str) -> builtins.list[int]:
-        """Lift their cordon, and forget their faults. Those that the driver still shows come back."""
-        return await sdk.health.order_cards(self._kube, node, cards, cordon=False)
-
-    async def drain(
-        self, *nodes: str, by: str | datetime | timedelta, reason: str = ""
-    ) -> builtins.list[sdk.DrainInfo]:
-        """Have them empty by a time such as `now`, `2h` or `18:00`. One that names no zone is in this machine's."""
-        return await sdk.drains.drain(self._kube, nodes, sdk.deadlines.read_deadline(by, datetime.now(UTC)), reason)
-
-    async def undrain(self, *nodes: str) -> builtins.list[str]:
-        """Call their drains off, or put them back in service afterwards. Returns those that had one."""
-        return await sdk.drains.undrain(self._kube, nodes)
-
-    async def drains(self, *nodes: str) -> builtins.list[sdk.DrainInfo]:
-        """Of those nodes, or of all."""
-        return await sdk.drains.list_drains(self._kube, nodes)
-
-    async def wait_drained(self, *nodes: str, timeout: str | float | None = None) -> builtins.list[sdk.DrainInfo]:
-        """Until their time has come and they are empty. Conflict if a drain is called off meanwhile."""
-        patience = None if timeout is None else _seconds("timeout", timeout)
-        return await sdk.drains.wait_drained(self._kube, nodes, patience)
-
-    async def release(self, *nodes: str) -> builtins.list[str]:
-        """End the quarantine of these nodes, which `nodes` shows. Returns those that were in one."""
-        return await sdk.quarantine.release(self._kube, nodes)
-
     async def _find(self, job: JobName) -> Found:
         if not isinstance(job, JobInfo):
             return await find(self._kube, job, self.namespace)
@@ -371,9 +334,3 @@ class AsyncClient(QueueMethods, TeamMethods, UsageMethods):
 
 def _name(job: JobName) -> str:
     return job.name if isinstance(job, JobInfo) else job
-
-
-def _seconds(name: str, written: str | float) -> float:
-    if (seconds := read_duration(written) if isinstance(written, str) else written) is None:
-        raise InvalidInput(f"The {name} is {written!r}, which is not a length of time.", "Write it like 90s or 1h30m.")
-    return seconds
