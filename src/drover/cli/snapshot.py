@@ -13,10 +13,10 @@ from drover.cli.files import FILE, check_writable, write_whole
 from drover.cli.flags import cluster_options
 from drover.cli.output import note
 from drover.cli.scheduler import DEFAULT_NAMES
-from drover.engine.wording import counted
 from drover.errors import Forbidden
 from drover.kube.client import Client
 from drover.kube.config import load_config
+from drover.model.words import counted
 from drover.simulate.snapshot import Snapshot
 from drover.simulate.survey import survey
 

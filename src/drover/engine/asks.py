@@ -9,12 +9,12 @@ from drover.engine.cluster import Cluster
 from drover.engine.gangs import Gang, by_role
 from drover.engine.members import as_members, is_peculiar
 from drover.engine.ties import with_ties
-from drover.engine.wording import counted
 from drover.model.cards import cards_needed
 from drover.model.gangs import Quorum
 from drover.model.nodes import CPU, MEMORY
 from drover.model.pods import Pod, Shape
 from drover.model.reasons import Code, Reason
+from drover.model.words import counted
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,8 +4,8 @@ from drover.engine.admission import admit, would_start
 from drover.engine.bids import Bid
 from drover.engine.cluster import Cluster
 from drover.engine.quantities import moment
-from drover.engine.wording import counted, listed
 from drover.model.reasons import Code, Reason
+from drover.model.words import counted, listed
 
 
 def with_berths(cluster: Cluster, bid: Bid, reason: Reason) -> Reason:

@@ -11,8 +11,8 @@ from drover.engine.forecast import can_ever_fit, reach
 from drover.engine.quantities import moment
 from drover.engine.reservations import Reservations
 from drover.engine.transaction import Transaction
-from drover.engine.wording import agreeing, counted
 from drover.model.reasons import Code, Reason
+from drover.model.words import agreeing, counted
 
 
 def explain_closures(cluster: Cluster, reservations: Reservations, bid: Bid) -> Reason | None:

@@ -13,11 +13,11 @@ from drover.engine.nodes import NodeTable
 from drover.engine.packing import subgroups_of
 from drover.engine.room import Supply
 from drover.engine.subgroups import Subgroup
-from drover.engine.wording import counted
 from drover.model.gangs import Quorum
 from drover.model.network import Nearness, Subgroups
 from drover.model.pods import Pod
 from drover.model.reasons import Code, Reason
+from drover.model.words import counted
 
 
 def is_exacting(ask: Ask) -> bool:

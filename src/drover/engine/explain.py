@@ -14,11 +14,12 @@ from drover.engine.lacks import Lack, card_lack
 from drover.engine.members import confines_of, seated
 from drover.engine.nodes import NodeTable
 from drover.engine.room import Need, Shortage, Supply
-from drover.engine.wording import agreeing, counted, listed, needs, offered, whole
+from drover.engine.wording import needs, offered, whole
 from drover.model.nodes import CORDON, POD_SLOTS, Rules
 from drover.model.pods import Pod, Shape
 from drover.model.quarantine import QUARANTINED
 from drover.model.reasons import Code, Reason
+from drover.model.words import agreeing, counted, listed
 
 _NO_WAY = "but no way to fit all was found"
 

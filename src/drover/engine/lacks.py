@@ -10,10 +10,11 @@ from drover.engine.eligibility import Mask
 from drover.engine.room import Supply
 from drover.engine.stock import Shelves
 from drover.engine.verdicts import copies, unnamed
-from drover.engine.wording import agreeing, counted, listed, memory
+from drover.engine.wording import memory
 from drover.model.cards import ALL, Demand, Limits, cards_needed
 from drover.model.pods import Shape
 from drover.model.topology import Layout
+from drover.model.words import agreeing, counted, listed
 
 
 class Lack(NamedTuple):

@@ -14,11 +14,11 @@ from drover.engine.room import fits
 from drover.engine.seating import fill, largest_first
 from drover.engine.ties import Tie, bars
 from drover.engine.transaction import Transaction
-from drover.engine.wording import agreeing, counted, listed
 from drover.model.gangs import Quorum
 from drover.model.neighbours import Company
 from drover.model.pods import Pod, Shape
 from drover.model.reasons import Code, Reason
+from drover.model.words import agreeing, counted, listed
 
 
 def explain_ties(cluster: Cluster, ask: Ask) -> Reason | None:

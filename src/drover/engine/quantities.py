@@ -3,9 +3,10 @@
 from datetime import UTC, datetime
 
 from drover.engine.tariff import Tariff
-from drover.engine.wording import asked, counted, offered
+from drover.engine.wording import asked, offered
 from drover.model.nodes import CPU
 from drover.model.queues import MODEL_PREFIX
+from drover.model.words import counted
 
 _UNITS = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
 

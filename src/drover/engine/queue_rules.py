@@ -5,9 +5,9 @@ from collections.abc import Collection
 from drover.engine.cluster import Cluster
 from drover.engine.quantities import span
 from drover.engine.queues import Chain
-from drover.engine.wording import listed
 from drover.model.reasons import Code, Reason
 from drover.model.terms import Terms
+from drover.model.words import listed
 
 
 def broken_rule(cluster: Cluster, chain: Chain, terms: Terms, stated: Collection[Terms] = ()) -> Reason | None:

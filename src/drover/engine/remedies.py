@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from drover.engine.eligibility import Rule
 from drover.engine.room import Need, Supply
-from drover.engine.wording import counted
 from drover.model.cards import Demand
 from drover.model.pods import Shape
+from drover.model.words import counted
 
 _MOST_ON_A_NODE = 64
 _MEMORY_STEP_MIB = 256

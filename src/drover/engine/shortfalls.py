@@ -3,7 +3,7 @@
 from drover.engine.quantities import amount, figure
 from drover.engine.quota import Excess
 from drover.engine.tariff import Tariff
-from drover.engine.wording import agreeing
+from drover.model.words import agreeing
 
 
 def sentence(tariff: Tariff, excess: Excess) -> str:

@@ -19,8 +19,8 @@ from drover.engine.promises import Reservation
 from drover.engine.quantities import moment
 from drover.engine.quota import Excess, excess
 from drover.engine.reservations import Reservations
-from drover.engine.wording import agreeing, counted, listed
 from drover.model.reasons import Code, Reason
+from drover.model.words import agreeing, counted, listed
 
 _OVERCOMMIT = 'allowed to overcommit (--overcommit, or volcano.sh/preemptable: "true")'
 

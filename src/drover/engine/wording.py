@@ -1,10 +1,9 @@
-"""Amounts and lists as a person would write them."""
-
-from collections.abc import Sequence
+"""Amounts as a person would write them."""
 
 from drover.engine.room import Need, total
 from drover.model.nodes import CPU, MEMORY, POD_SLOTS
 from drover.model.pods import Shape
+from drover.model.words import counted, listed
 
 _BYTE_UNITS = (("TiB", 1 << 40), ("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10))
 
@@ -50,20 +49,6 @@ def offered(resource: str, amount: float) -> str:
 
 def memory(mib: float, *, up: bool) -> str:
     return _figure(MEMORY, int(mib) << 20, up=up)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
-
-
-def agreeing(figure: object, singular: str, plural: str) -> str:
-    return singular if str(figure) == "1" else plural
-
-
-def listed(items: Sequence[str], most: int = 4, last: str = "and") -> str:
-    if len(items) > most:
-        items = [*items[: most - 1], "more"]
-    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} {last} {items[-1]}"
 
 
 def _figure(resource: str, amount: int, *, up: bool) -> str:
