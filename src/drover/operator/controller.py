@@ -254,7 +254,7 @@ class Operator:
         job = dataclasses.replace(snapshot.job, addresses=self._view.addresses(stored.metadata))
         if progress.fence:
             job = kind.fenced(job, progress.fence)
-        running = [replica for replica, pod in snapshot.current(progress.attempt).items() if pod.is_ready]
+        running = snapshot.running(kind, progress.attempt)
         group = pod_group(kind, job, keeps_room=keeps_room(progress, snapshot.now))
         own = [group, *kind.children(job, running, self._site)]
         changes = plan_changes(snapshot, progress, own + addons.children(job, progress, self._site))

@@ -3,8 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from drover.kinds import upstream
+from drover.kinds.kind import Kind
 from drover.model.faults import Fault
 from drover.model.job import Job, Replica
 from drover.model.progress import Attempt, Progress
@@ -56,6 +58,15 @@ class Snapshot:
         """Those whose status may be out of date."""
         pods = self.current(attempt).values() if self.silent_nodes else ()
         return [pod for pod in pods if pod.spec.node_name in self.silent_nodes and not pod.has_ended]
+
+    def running(self, kind: Kind[Any], attempt: Attempt) -> list[Replica]:
+        """An MPI launcher may enter these by name, and anybody's pod may carry a replica's labels and owner."""
+        batch = upstream.batch_launcher(kind, self.job)  # Its pod has a random name, and such a job uses no exec.
+        return [
+            replica
+            for replica, pod in self.current(attempt).items()
+            if pod.is_ready and kind.pod_name(self.job, replica) in (pod.metadata.name, batch)
+        ]
 
     def current(self, attempt: Attempt) -> dict[Replica, JobPod]:
         """The pods that stand for the job's replicas in this attempt. Any other has to go."""
