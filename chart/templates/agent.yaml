@@ -69,6 +69,15 @@ spec:
       expression: >-
         !variables.pod || request.operation == "DELETE" ||
         (dyn(object).spec == dyn(oldObject).spec && object.metadata.?labels == oldObject.metadata.?labels)
+    # A write to a Node's status also changes its metadata. These would draw others' pods to it, or have it deleted.
+    - reason: Forbidden
+      message: an agent may not change its node's owners, or the labels that Kubernetes keeps from kubelets
+      expression: >-
+        request.resource.resource != "nodes" ||
+        (object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
+          [object, oldObject].all(either, either.metadata.?labels.orValue({}).all(key,
+            !key.matches('(^|[.])(kubernetes|k8s)[.]io/') || key.startsWith('node.kubernetes.io/') ||
+            object.metadata.?labels[?key] == oldObject.metadata.?labels[?key])))
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -47,7 +47,10 @@ spec:
   matchConstraints:
     namespaceSelector: {{- include "drover.guarded" (list $ "basic") | nindent 6 }}
     resourceRules:
-      - {apiGroups: [""], apiVersions: [v1], resources: [pods, pods/status], operations: [CREATE, UPDATE]}
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [pods, pods/status, pods/binding, bindings] # A Binding's annotations are copied to its pod.
+        operations: [CREATE, UPDATE]
   matchConditions:
     - name: annotations-change
       expression: oldObject == null || object.metadata.?annotations != oldObject.metadata.?annotations

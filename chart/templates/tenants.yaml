@@ -21,9 +21,11 @@ spec:
     - name: authored # Whoever may edit a job may label it, suspend it and resume it.
       expression: >-
         oldObject == null || (variables.ring && !oldObject.metadata.?labels[?'ring-controller.atlas'].hasValue()) ||
-        variables.spec.exists(key, !(key in ['runPolicy', 'suspend']) && variables.spec[?key] != oldObject.?spec[?key]) ||
-        variables.notes.exists(key, key.startsWith('drover.dev/') && key != 'drover.dev/suspend' &&
-          variables.notes[?key] != oldObject.metadata.?annotations[?key])
+        [object, oldObject].exists(either,
+          either.?spec.orValue({}).exists(key, !(key in ['runPolicy', 'suspend']) &&
+            variables.spec[?key] != oldObject.?spec[?key]) ||
+          either.metadata.?annotations.orValue({}).exists(key, key.startsWith('drover.dev/') &&
+            key != 'drover.dev/suspend' && variables.notes[?key] != oldObject.metadata.?annotations[?key]))
   validations:
     {{- $needs := list
       (list "true" "create" "" "pods" "A job runs pods")

@@ -182,6 +182,15 @@ def test_an_agent_can_write_only_what_is_its_own_nodes(cluster, namespace, tmp_p
         pods.patch_namespaced_pod("node1", namespace, {"spec": {"containers": [{"name": "main", "image": "other"}]}})
     with pytest.raises(ApiException, match="only its own node's"):
         pods.patch_node_status("node2", note)
+    pods.patch_node_status("node1", {"metadata": {"labels": {"node.kubernetes.io/npu.chip.name": "a"}}}, dry_run="All")
+    for metadata in (
+        {"labels": {"node-role.kubernetes.io/control-plane": "mine"}},
+        {"labels": {"example.com.node-restriction.kubernetes.io/trusted": "true"}},
+        {"labels": {"kubernetes.io/hostname": None}},
+        {"ownerReferences": [{"apiVersion": "v1", "kind": "Node", "name": "gone", "uid": "1234"}]},
+    ):
+        with pytest.raises(ApiException, match="may not change its node's owners"):
+            pods.patch_node_status("node1", {"metadata": metadata}, dry_run="All")
     with pytest.raises(ApiException, match="only its own node's"):
         pods.patch_namespaced_pod_status("node2", namespace, note)
     others = {"apiVersion": "drover.dev/v1", "kind": "NodeCards", "metadata": {"name": "node3"}}

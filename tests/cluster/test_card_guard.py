@@ -136,6 +136,11 @@ def test_only_schedulers_and_plugins_write_the_annotations_that_name_cards(clust
     assert person.refusal(made, {"metadata": {"annotations": {"huawei.com/AscendReal": None}}})
     assert not person.refusal(made, {"metadata": {"annotations": {"note": "mine"}}})
 
+    cluster.kubectl("create", "role", "bind", "-n", namespace, "--verb=create", "--resource=bindings")
+    cluster.kubectl("create", "rolebinding", "bind", "-n", namespace, "--role=bind", f"--user={person.name}")
+    binding = thing("v1", "Binding", None, {"cdi.k8s.io/mine": "0"}) | {"target": {"name": "node1"}}
+    until(lambda: "writes the annotation cdi.k8s.io/mine." in person.refusal(binding), timeout=20)
+
 
 def test_no_controller_writes_such_an_annotation_for_a_user(cluster, namespace, person, client):
     """The operator may patch nodes, and the controller of DaemonSets may bind pods."""

@@ -52,7 +52,10 @@ def test_a_job_is_no_way_to_pods_for_one_who_may_not_make_them(cluster, namespac
     clerk, words = Person(cluster, namespace, "clerk", rules=[JOBS]), "needs the right to create pods"
     assert [each["kind"] for each in gangs() if "Job" in each["kind"] and words not in clerk.refusal(each)] == []
 
-    theirs = Person(cluster, namespace, "author").create(job(spec=SUSPENDED, Master=role(pod=UNPLACED)))
+    spec, notes = SUSPENDED | {"nprocPerNode": "2"}, {"drover.dev/shared-memory": "1Gi"}
+    theirs = Person(cluster, namespace, "author").create(job(spec=spec, annotations=notes, Master=role(pod=UNPLACED)))
+    assert words in clerk.refusal(theirs, {"spec": {"nprocPerNode": None}})
+    assert words in clerk.refusal(theirs, {"metadata": {"annotations": dict.fromkeys(notes)}})
     assert words in clerk.refusal(theirs, {"spec": job(Master=role("id"))["spec"]})
     assert words in clerk.refusal(theirs, {"metadata": {"annotations": {"drover.dev/data": "host:/:/node"}}})
     assert not clerk.refusal(theirs, {"metadata": {"labels": {"seen": "yes"}}})
@@ -129,7 +132,15 @@ def test_the_operator_is_refused_what_no_job_owns(cluster, namespace):
     cluster.create(core("Secret", "private"), namespace)
     cluster.create(pod("private", **UNPLACED), namespace)
     as_operator = ("-n", namespace, f"--as=system:serviceaccount:{SYSTEM}:drover-operator")
-    for words in (("label", "secret", "private", "a=b"), ("delete", "secret", "private"), ("create", "sa", "more")):
+    claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Mi"}}}
+    cluster.create(core("PersistentVolumeClaim", "private", spec=claim), namespace)
+    for words in (
+        ("label", "secret", "private", "a=b"),
+        ("delete", "secret", "private"),
+        ("label", "pvc", "private", "a=b"),
+        ("create", "sa", "more"),
+        ("create", "role", "more", "--verb=get", "--resource=pods"),
+    ):
         assert "only what belongs to a job" in cluster.kubectl(*as_operator, *words, check=False).stderr
     entering = cluster.kubectl(*as_operator, "exec", "private", "--", "true", check=False)
     assert "only to pass it on" in entering.stderr
