@@ -8,6 +8,12 @@ from drover.local import programs
 pytestmark = pytest.mark.slow
 
 
+@pytest.fixture
+def helm():
+    """Not in the test, since a first fetch runs an event loop of its own."""
+    return Helm(programs.fetch(offline=True, report=print).find("helm"), major=4)
+
+
 @pytest.mark.parametrize(
     ("kubernetes", "values", "granted"),
     [
@@ -16,8 +22,7 @@ pytestmark = pytest.mark.slow
         ("1.34.1", ["--set=agent.nodesProxy=true"], "nodes/proxy"),
     ],
 )
-async def test_the_kubelets_whole_api_is_granted_only_where_there_is_no_less(kubernetes, values, granted):
-    helm = Helm(programs.fetch(offline=True, report=print).find("helm"), major=4)
+async def test_the_kubelets_whole_api_is_granted_only_where_there_is_no_less(helm, kubernetes, values, granted):
     assert [
         (each["metadata"]["name"], resource, rule["verbs"])
         for each in await helm.render(Release(), values, kubernetes)
