@@ -29,19 +29,20 @@ metrics:
   dashboard: {enabled: false, labels: {}}
 
 # For a cluster that has Volcano, Kubeflow or a device plugin, where `drover install` sets these. See docs/moving-over.md.
-moveOver:
+# They are comments, so that a copy of this file, given with -f, takes nothing over.
+moveOver: {}
   # Which of operator, scheduler and webhook serve only the namespaces with the label drover.dev/moved=true.
-  namespaces: []
+  # namespaces: []
   # Which of agent and scheduler serve only the nodes with that label.
-  nodes: []
+  # nodes: []
   # Other controllers' service accounts, such as kubeflow/training-operator. Where the operator serves, they are kept out.
-  controllers: []
+  # controllers: []
   # The names of other schedulers. Drover's does not answer to them. Where it serves, new pods get its own instead.
-  schedulers: []
+  # schedulers: []
   # Never write a Queue's status.
-  leaveQueues: false
+  # leaveQueues: false
   # Take other controllers' jobs over even in namespaces without the label.
-  adopt: false
+  # adopt: false
 
 jobs:
   # Added to the addresses in TF_CONFIG, such as cluster.local. Most clusters need none.

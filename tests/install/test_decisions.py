@@ -48,6 +48,14 @@ def test_an_install_may_follow_one_that_failed_and_no_other():
         checks.installed(history("deployed"), "other")
 
 
+def test_a_release_whose_rollback_failed_is_still_installed():
+    """Or the next upgrade would forget its values, and uninstall it on a failure."""
+    assert history("superseded", "superseded", "failed").deployed == 2
+    assert history("deployed", "superseded", "failed").deployed == 1
+    assert history("superseded", "uninstalling").deployed is None
+    assert history("superseded", "uninstalled", "failed").deployed is None
+
+
 def test_another_helm_is_given_ten_minutes():
     with pytest.raises(Conflict, match="Another Helm"):
         checks.not_locked(history("deployed", "pending-upgrade", age=9), NOW)

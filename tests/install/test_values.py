@@ -35,8 +35,9 @@ def test_driver_images_are_listed_and_values_may_be_piped(run):
         (["--list-images", "-f", "-"], "Agent: {mps: true}", "Did you mean agent?"),
         (["--list-images", "-f", "-"], "console: {enabled: 'false'}", "console/enabled"),
         (["--registry-user", "robot"], "\n", "needs a name and a password"),
+        (["--dry-run", "-n", "Drover_System"], "", "cannot be the name of a namespace"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_bad_input_is_refused(run, arguments, stdin, words):
     with pytest.raises(InvalidInput, match=words):

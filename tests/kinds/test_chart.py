@@ -32,7 +32,7 @@ def test_the_schema_names_every_value_and_no_other():
         assert schema["additionalProperties"] is False, f"{path} would take a misspelt name"
         yield from (path + name for name in described.keys() ^ values.keys())
         for name in described.keys() & values.keys():
-            if "properties" in described[name]:
+            if "properties" in described[name] and name != "moveOver":  # Its keys are in comments.
                 yield from differences(described[name], values[name], f"{path}{name}.")
 
     schema, values = (yaml.safe_load((CHART / name).read_text()) for name in ("values.schema.json", "values.yaml"))

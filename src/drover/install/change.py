@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 from drover.errors import DroverError, Forbidden, NotFound
 from drover.install import definitions, history, pull_secrets, rollout
-from drover.install.helm import Helm
+from drover.install.helm import Busy, Helm
 from drover.install.history import History
 from drover.install.plan import Plan, look_up_all, own_namespace, resource_of
 from drover.kube.client import Client, Patch, Selection
@@ -36,6 +36,8 @@ async def carry_out(client: Client, helm: Helm, plan: Plan, report: Report, *, t
     try:
         report(f"Applying {len(plan.definitions)} CRDs and the chart")
         await put(client, helm, plan.history, plan.definitions, plan.values, secrets=plan.secrets)
+    except Busy:
+        raise
     except (DroverError, asyncio.CancelledError):
         await undo()
         raise
@@ -77,7 +79,7 @@ async def _undo(client: Client, helm: Helm, plan: Plan, earlier_secrets: dict[st
     try:
         for namespace in (secret["metadata"]["namespace"] for secret in plan.secrets):
             if earlier := earlier_secrets.get(namespace):
-                await client.patch(SECRETS, pull_secrets.NAME, {"data": earlier["data"]}, namespace=namespace)
+                await client.patch(SECRETS, pull_secrets.NAME, pull_secrets.as_it_was(earlier), namespace=namespace)
             else:
                 await _delete(client, SECRETS, pull_secrets.NAME, namespace)
         if revision:

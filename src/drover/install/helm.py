@@ -10,13 +10,18 @@ from subprocess import DEVNULL, PIPE
 import yaml
 
 from drover.bundled import CHART
-from drover.errors import DroverError, InvalidInput, Misconfigured
+from drover.errors import Conflict, DroverError, InvalidInput, Misconfigured
 from drover.install.values import advice
 from drover.objects.meta import Json
 
 _OLDEST = (3, 17)
 _GET_HELM = "Install Helm 3.17 or later: https://helm.sh/docs/intro/install/"
 _NOISE = re.compile(r"^(level=|WARNING: |Use --debug flag|drover:$|Error: values don't meet)")
+_TAKEN = re.compile(r"another operation \(.*\) is in progress|release: already exists|a name that is still in use")
+
+
+class Busy(Conflict):
+    """Another Helm got there first, so what the cluster has now is its work."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +59,12 @@ class Helm:
     async def upgrade(self, release: Release, values: Sequence[str], *flags: str) -> None:
         """Or install."""
         own = ("--install", "--skip-crds", "--reset-values", *self._overruling)
-        await self._on(release, "upgrade", str(CHART), *own, *flags, *values)
+        try:
+            await self._on(release, "upgrade", str(CHART), *own, *flags, *values)
+        except _Failed as error:
+            if _TAKEN.search(error.complaint):
+                raise Busy("Another Helm is changing Drover at this moment.", "Try again when it has ended.") from None
+            raise
 
     async def roll_back(self, release: Release, revision: int) -> None:
         await self._on(release, "rollback", str(revision), *self._overruling)

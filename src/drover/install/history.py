@@ -27,9 +27,14 @@ class History:
 
     @property
     def deployed(self) -> int | None:
-        """The last revision that Helm completed."""
-        done = (each.labels for each in self.records if each.labels["status"] == "deployed")
-        return max((int(labels["version"]) for labels in done), default=None)
+        """The revision in force. A rollback that fails leaves none so marked, though Drover still runs."""
+
+        def last(*statuses: str) -> int:
+            found = (each.labels for each in self.records if each.labels["status"] in statuses)
+            return max((int(labels["version"]) for labels in found), default=0)
+
+        revision = last("deployed") or last("superseded")
+        return revision if revision > last("uninstalling", "uninstalled") else None
 
     @property
     def pending(self) -> list[Meta]:

@@ -45,7 +45,10 @@ def needed(objects: list[Json]) -> list[str]:
     return list(dict.fromkeys(filter(None, found)))
 
 
+def pods(objects: Iterable[Json]) -> Iterator[Json]:
+    return filter(None, ((each.get("spec") or {}).get("template", {}).get("spec") for each in objects))
+
+
 def containers(objects: Iterable[Json]) -> Iterator[Json]:
-    for each in objects:
-        pod = (each.get("spec") or {}).get("template", {}).get("spec", {})
+    for pod in pods(objects):
         yield from (*pod.get("initContainers", ()), *pod.get("containers", ()))

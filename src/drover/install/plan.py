@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from drover.errors import Conflict, Misconfigured, NotFound
+from drover.errors import Conflict, InvalidInput, Misconfigured, NotFound
 from drover.install import checks, definitions, history, images, neighbours, pull_secrets, takeover
 from drover.install.helm import Helm, Release
 from drover.install.history import History
@@ -35,7 +35,7 @@ class Request:
     @property
     def flags(self) -> list[str]:
         image = images.as_values(self.image) if self.image is not None else []
-        return [*self.values, *image, *pull_secrets.as_values(self.login, self.shared_with)]
+        return [*self.values, *image]
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,16 @@ async def make(client: Client, helm: Helm, request: Request, scratch: Path) -> P
         (scratch / "earlier.json").write_bytes(given.encode())
         values.insert(0, f"--values={scratch / 'earlier.json'}")
 
-    objects = await helm.render(release, values, kubernetes)
+    try:
+        objects = await helm.render(release, values, kubernetes)
+    except InvalidInput as error:
+        if given is not None and not request.reset_values:  # Releases without a schema took any name.
+            shown = f"helm -n {release.namespace} get values {release.name}"
+            error.hint += f" Those from before count too: see `{shown}`, and drop them with --reset-values."
+        raise
+    if naming := pull_secrets.as_values(request.login, request.shared_with, objects):
+        values += naming
+        objects = await helm.render(release, values, kubernetes)
     image = images.own(objects)
     if request.image is None:
         checks.image_is_chosen(image, past)

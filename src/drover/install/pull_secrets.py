@@ -7,12 +7,14 @@ from dataclasses import dataclass, field
 import msgspec
 
 from drover.errors import InvalidInput, NotFound
+from drover.install import images
 from drover.kube.client import Client, Selection
 from drover.objects.meta import Json, Named
 from drover.objects.resources import NAMESPACES, SECRETS
 
 NAME = "drover-registry"
-_LABEL = "drover.dev/pull-secret"  # On each copy, so that a new password reaches them all.
+_LABEL = "drover.dev/pull-secret"  # On the Secret and each copy.
+_SHARED_WITH = "drover.dev/shared-with"  # On the Secret alone. Any tenant could put the label on one of their own.
 
 
 @dataclass(frozen=True)
@@ -21,10 +23,17 @@ class Login:
     password: str = field(repr=False)
 
 
-def as_values(login: Login | None, shared_with: Sequence[str]) -> list[str]:
-    """Helm's flags, so that pods name the Secret."""
-    own = [f"--set-string=image.pullSecrets[0].name={NAME}"] if login else []
-    return [*own, f"--set-string=jobs.pullSecrets[0]={NAME}"] if shared_with else own
+def as_values(login: Login | None, shared_with: Sequence[str], objects: Sequence[Json]) -> list[str]:
+    """Helm's flags, so that pods name the Secret after those that they name in `objects`, the rendered chart."""
+    own = max((pod.get("imagePullSecrets") or [] for pod in images.pods(objects)), key=len, default=[])
+    arguments = (argument for each in images.containers(objects) for argument in each.get("args") or ())
+    of_jobs = [each for each in arguments if str(each).startswith("--pull-secret=")]
+    flags = []
+    if login and {"name": NAME} not in own:
+        flags.append(f"--set-string=image.pullSecrets[{len(own)}].name={NAME}")
+    if shared_with and f"--pull-secret={NAME}" not in of_jobs:
+        flags.append(f"--set-string=jobs.pullSecrets[{len(of_jobs)}]={NAME}")
+    return flags
 
 
 async def existing(client: Client) -> dict[str, Json]:
@@ -41,11 +50,23 @@ async def wanted(client: Client, home: str, image: str, login: Login | None, sha
             await client.get(NAMESPACES, name, into=Named)
         except NotFound:
             raise NotFound(f"There is no namespace {name} to share the pull secret with.", "Make it first.") from None
-    if login:
-        return [_secret(name, _credentials(image, login)) for name in dict.fromkeys((home, *present, *namespaces))]
-    if namespaces and home not in present:
+    if not login and not namespaces:
+        return []
+    if not login and home not in present:
         raise InvalidInput("There is no pull secret to share.", "Add --registry-user.")
-    return [_secret(name, present[home]["data"]) for name in namespaces]
+    data = _credentials(image, login) if login else present[home]["data"]
+    earlier = (name for name in _shared_with(present.get(home, {})).split() if name in present)
+    copies = sorted({*earlier, *namespaces} - {home})
+    return [_secret(home, data, {_SHARED_WITH: " ".join(copies)}), *(_secret(name, data, {}) for name in copies)]
+
+
+def as_it_was(earlier: Json) -> Json:
+    """A patch that takes a write back."""
+    return {"metadata": {"annotations": {_SHARED_WITH: _shared_with(earlier) or None}}, "data": earlier.get("data")}
+
+
+def _shared_with(secret: Json) -> str:
+    return str(secret.get("metadata", {}).get("annotations", {}).get(_SHARED_WITH, ""))
 
 
 def _credentials(image: str, login: Login) -> dict[str, str]:
@@ -55,11 +76,11 @@ def _credentials(image: str, login: Login) -> dict[str, str]:
     return {".dockerconfigjson": base64.b64encode(msgspec.json.encode({"auths": {registry: entry}})).decode()}
 
 
-def _secret(namespace: str, data: dict[str, str]) -> Json:
+def _secret(namespace: str, data: dict[str, str], annotations: dict[str, str]) -> Json:
     return {
         "apiVersion": "v1",
         "kind": "Secret",
-        "metadata": {"name": NAME, "namespace": namespace, "labels": {_LABEL: "true"}},
+        "metadata": {"name": NAME, "namespace": namespace, "labels": {_LABEL: "true"}, "annotations": annotations},
         "type": "kubernetes.io/dockerconfigjson",
         "data": data,
     }
