@@ -16,11 +16,12 @@ from drover.console.wizard import lines
 from drover.console.wizard.checks import problems
 from drover.console.wizard.form import CardKind, Cards, Code, CodeKind, Form, Mount, Pair, Role
 from drover.console.wizard.frameworks import BY_KEY, FRAMEWORKS
-from drover.console.wizard.reading import NO_UPLOAD_YET, from_objects, from_text
+from drover.console.wizard.reading import from_objects, from_text
 from drover.console.wizard.specs import full_spec
 from drover.console.wizard.views import views
 from drover.console.wizard.writing import manifests
 from drover.errors import InvalidInput
+from drover.objects.uploads import NO_UPLOAD_YET
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 

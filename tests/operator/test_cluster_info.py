@@ -1,7 +1,8 @@
 import json
 
+from drover.objects.configmaps import ConfigMap
 from drover.objects.meta import Meta
-from drover.operator.cluster_info import ConfigMap, gather
+from drover.operator.cluster_info import gather
 
 
 def of_node(name, key, value):

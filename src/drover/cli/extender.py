@@ -14,6 +14,7 @@ from drover.cli.sharing import MEMORY_UNITS, is_verbose, policy_of, sharing_opti
 from drover.kube.client import Client
 from drover.kube.readiness import serve_metrics
 from drover.objects.gputypes import read_gpu_types
+from drover.objects.installation import USUAL_NAMESPACE
 from drover.objects.spellings import NVIDIA_GPU
 from drover.scheduler.extender import configuration
 from drover.scheduler.extender.configuration import Endpoint
@@ -56,7 +57,7 @@ def _address(_: click.Context, __: click.Parameter, text: str) -> str:
 @click.option("--new-certificate", is_flag=True, help="Write those two files, and exit.")
 @click.option(
     "--lease-namespace",
-    default="drover-system",
+    default=USUAL_NAMESPACE,
     show_default=True,
     metavar="NAME",
     help="Where extenders book cards. It must be the same for all of them.",

@@ -6,9 +6,7 @@ from drover.engine.tariff import Tariff
 from drover.engine.wording import asked, offered
 from drover.model.nodes import CPU
 from drover.model.queues import MODEL_PREFIX
-from drover.model.words import counted
-
-_UNITS = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
+from drover.model.words import counted, in_time_units
 
 
 def amount(tariff: Tariff, key: str, thousandths: int) -> str:
@@ -31,12 +29,7 @@ def cards(thousandths: int) -> str:
 
 def span(seconds: float) -> str:
     """`1h30m`"""
-    left, parts = round(seconds), []
-    for unit, length in _UNITS:
-        number, left = divmod(left, length)
-        if number:
-            parts.append(f"{number}{unit}")
-    return "".join(parts) or counted(0, "second")
+    return in_time_units(seconds) or counted(0, "second")
 
 
 def moment(seconds: float) -> str:

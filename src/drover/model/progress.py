@@ -107,6 +107,10 @@ class Attempt(_Stored, kw_only=True):
     goal_met_since: datetime | None = None
     stalled_since: datetime | None = None  # While it is Stalled, its last sign of progress.
 
+    @property
+    def done_count(self) -> int:
+        return sum(map(len, (*self.succeeded.values(), *self.given_up.values())))
+
     def has_succeeded(self, replica: Replica) -> bool:
         return replica.number in self.succeeded.get(replica.role, ())
 

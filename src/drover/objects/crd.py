@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from drover.objects.installation import OWN_LABELS
 from drover.objects.meta import Json
 from drover.objects.resources import Resource
 
@@ -15,7 +16,7 @@ def definition(
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": str(resource), "labels": {"app.kubernetes.io/name": "drover"}},
+        "metadata": {"name": str(resource), "labels": dict(OWN_LABELS)},
         "spec": {
             "group": resource.group,
             "scope": "Namespaced" if resource.namespaced else "Cluster",

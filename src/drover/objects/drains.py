@@ -10,10 +10,10 @@ from typing import Annotated
 import msgspec
 
 from drover.model.nodes import Drain
+from drover.objects.remarks import LONGEST_REASON
 
 DRAIN_ANNOTATION = "drover.dev/drain"
 WARNING_CONDITION = "drover.dev/WillBeMoved"  # On a pod.
-LONGEST_REASON = 200
 _VERSION = 1
 
 _Moment = Annotated[datetime, msgspec.Meta(tz=True)]

@@ -3,9 +3,10 @@
 import re
 
 from drover.errors import InvalidInput
+from drover.model.words import TIME_UNITS, in_time_units
 
 _PART = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,9})?)(ms|[smhd]|$)")
-_SECONDS = {"ms": 0.001, "": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_SECONDS = {"ms": 0.001, "": 1, **dict(TIME_UNITS)}
 _LONGEST_SECONDS = 10 * 365 * 86400
 
 
@@ -27,9 +28,4 @@ def seconds_in(name: str, written: str | float) -> float:
 
 def write_duration(seconds: float) -> str:
     """To the second, in a form that `read_duration` reads."""
-    left, parts = round(seconds), []
-    for unit in "dhms":
-        count, left = divmod(left, int(_SECONDS[unit]))
-        if count:
-            parts.append(f"{count}{unit}")
-    return "".join(parts) or "0s"
+    return in_time_units(seconds) or "0s"

@@ -111,6 +111,12 @@ class JobPod(Wire):
     status: Status = field(default_factory=Status)
 
     @property
+    def job_name(self) -> str | None:
+        """None for a pod that the operator did not make."""
+        meta = self.metadata
+        return meta.controller.name if meta.controller and JOB_UID_LABEL in meta.labels else None
+
+    @property
     def replica(self) -> Replica:
         return Replica(self.metadata.labels.get(ROLE_LABEL, ""), self._number(REPLICA_LABEL))
 

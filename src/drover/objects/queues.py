@@ -21,6 +21,7 @@ LONGEST_TIME_LIMIT = "drover.dev/longest-time-limit"
 PRIORITIES = "drover.dev/priorities"  # `low,normal`
 LEAST_RUN_TIME = "drover.dev/least-run-time"
 CHECKPOINT_GRACE = "drover.dev/checkpoint-grace"
+LINK_PREFIX = "drover-queue:"  # With a queue's name, that of the ClusterRole and binding which let people use it.
 
 OPEN, CLOSING, CLOSED = "Open", "Closing", "Closed"
 

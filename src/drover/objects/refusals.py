@@ -4,6 +4,7 @@ _RESTRICTED = (
     "Give each container a securityContext with runAsNonRoot: true, a runAsUser, allowPrivilegeEscalation: false, "
     "capabilities.drop: [ALL] and seccompProfile.type: RuntimeDefault, and use no host paths, NFS or RDMA."
 )
+ENFORCE_LABEL = "pod-security.kubernetes.io/enforce"  # On a namespace, the level that its pods must meet.
 POD_SECURITY = "violates PodSecurity"
 _REMEDIES = {
     f'{POD_SECURITY} "restricted': _RESTRICTED,

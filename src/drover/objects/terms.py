@@ -32,7 +32,7 @@ def check_terms(annotations: Mapping[str, str], labels: Mapping[str, str]) -> Te
     usual = {"true": USUAL_DELAY_SECONDS, "false": 0}
     said_in, section = (annotations, "annotations") if PREEMPTABLE in annotations else (labels, "labels")
     return Terms(
-        queue=annotations.get(QUEUE_ANNOTATION, "").strip(),
+        queue=named_queue(annotations),
         submitter=annotations.get(SUBMITTER_ANNOTATION, ""),
         preemptable=truth_of(said_in, PREEMPTABLE, section),
         delay_tolerance=usual[delay] if delay in usual else seconds_of(annotations, DELAY_TOLERANCE) or 0,
@@ -46,8 +46,12 @@ def read_terms(annotations: Mapping[str, str], labels: Mapping[str, str]) -> Ter
     try:
         return check_terms(annotations, labels)
     except InvalidField as error:
-        queue, submitter = annotations.get(QUEUE_ANNOTATION, "").strip(), annotations.get(SUBMITTER_ANNOTATION, "")
+        queue, submitter = named_queue(annotations), annotations.get(SUBMITTER_ANNOTATION, "")
         return Terms(queue=queue, submitter=submitter, fault=f"{error.message} {error.hint}".strip())
+
+
+def named_queue(annotations: Mapping[str, str]) -> str:
+    return annotations.get(QUEUE_ANNOTATION, "").strip()
 
 
 def truth_of(values: Mapping[str, str], key: str, section: str = "annotations") -> bool | None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from msgspec import field
 
 from drover.errors import InvalidInput, Misconfigured
+from drover.objects.installation import PUBLIC_NAMESPACE
 from drover.objects.meta import Json, Meta, Named
 from drover.objects.quantity import units
 
@@ -16,9 +17,7 @@ CHUNK_BYTES = 1000 << 10  # A ConfigMap holds 1 MiB.
 CHUNK_KEY = "chunk"
 SIZE_LABEL = "drover.dev/upload-bytes"  # A label, so that chunks can be found and summed without being read.
 
-# The chart puts the administrator's settings where every user can find them. The operator adds `used`.
-SETTINGS_NAMESPACE = "kube-public"
-SETTINGS_NAME = "drover-uploads"
+SETTINGS_NAME = "drover-uploads"  # In the public namespace. The chart writes it, and the operator adds `used`.
 USED_KEY = "used"
 
 _REFERENCE = re.compile(rf"upload:v{VERSION}:([0-9a-f]{{64}}):([1-9][0-9]{{0,8}})")
@@ -41,6 +40,9 @@ class Upload:
         return [f"{self.head_name}-{index}" for index in range(-(-self.size // CHUNK_BYTES))]
 
 
+NO_UPLOAD_YET = str(Upload("0" * 64, 1))  # Stands in while a job is checked, which comes before any packing.
+
+
 class Chunk(Named):
     binary_data: dict[str, bytes] = field(default_factory=dict)
 
@@ -61,7 +63,7 @@ class Allowance:
 
 
 def read_allowance(settings: Settings) -> Allowance:
-    data, where = settings.data, f"ConfigMap {SETTINGS_NAMESPACE}/{SETTINGS_NAME}"
+    data, where = settings.data, f"ConfigMap {PUBLIC_NAMESPACE}/{SETTINGS_NAME}"
     if data.get("version") != str(VERSION):
         raise Misconfigured(
             f"{where} has format {data.get('version')}, and this Drover reads {VERSION}.", "Upgrade Drover."

@@ -11,7 +11,8 @@ from drover.errors import DroverError, NotFound
 from drover.kube.cache import Cache
 from drover.kube.client import Client, Selection
 from drover.logs import Logger
-from drover.objects.meta import Json, Named
+from drover.objects.configmaps import ConfigMap
+from drover.objects.meta import Json
 from drover.objects.resources import CONFIG_MAPS
 
 NAMESPACE = "mindx-dl"
@@ -26,10 +27,6 @@ _MOST_BYTES = 1_000_000
 _UNSUPPORTED = -2
 
 log = Logger(__name__)
-
-
-class ConfigMap(Named):
-    data: dict[str, str] = field(default_factory=dict)
 
 
 class _DeviceInfo(msgspec.Struct):

@@ -33,7 +33,7 @@ def explain(snapshot: Snapshot, progress: Progress) -> Progress:
     of_pods = (_stuck(pod, snapshot, progress) for pod in pods)
     stuck = snapshot.obstacle or _silent(snapshot, attempt) or next(filter(None, of_pods), None)
 
-    if len(running) + sum(map(len, (*attempt.succeeded.values(), *attempt.given_up.values()))) >= snapshot.job.quorum:
+    if len(running) + attempt.done_count >= snapshot.job.quorum:
         nodes = counted(len({pod.spec.node_name for pod in running}), "node")
         reason, message = stuck or Why("", f"Running {counted(len(running), 'replica')} on {nodes}.")
         if attempt.given_up and progress.first_failure and not stuck:

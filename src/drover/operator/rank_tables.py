@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Mapping
 
-from msgspec import field
-
 from drover.errors import Misconfigured
 from drover.kinds.ascend import rank_table, ranks, table_volume
 from drover.kinds.table import KINDS
@@ -11,8 +9,8 @@ from drover.kube.cache import Cache
 from drover.kube.client import Client, Selection
 from drover.model.job import Job
 from drover.model.progress import Attempt, Progress, State
+from drover.objects.configmaps import ConfigMap
 from drover.objects.jobpods import JobPod
-from drover.objects.meta import Named
 from drover.objects.moving import is_adopted
 from drover.objects.resources import CONFIG_MAPS
 from drover.operator.snapshot import Snapshot
@@ -22,15 +20,11 @@ from drover.operator.writer import Obstacle, Writer, in_batches
 NO_TABLE = "NoRankTable"
 
 
-class _ConfigMap(Named):
-    data: dict[str, str] = field(default_factory=dict)
-
-
 class RankTables:
     def __init__(self, client: Client, touch: Callable[[JobKey], None]) -> None:
         self._touch = touch
         labelled = Selection(labels=ranks.RING_LABEL)
-        self.cache = Cache(client, CONFIG_MAPS, labelled, into=_ConfigMap, on_change=self._on_change)
+        self.cache = Cache(client, CONFIG_MAPS, labelled, into=ConfigMap, on_change=self._on_change)
 
     async def keep(self, snapshot: Snapshot, progress: Progress, writer: Writer) -> None:
         job, name = snapshot.job, table_volume.config_map_name(snapshot.job)
@@ -62,7 +56,7 @@ class RankTables:
             # kubelet refresh its volumes, which otherwise takes a minute.
             await _tell(list(pods.values()), {table_volume.VERSION_ANNOTATION: files[rank_table.VERSION_KEY]}, writer)
 
-    def _on_change(self, old: _ConfigMap | None, new: _ConfigMap | None) -> None:
+    def _on_change(self, old: ConfigMap | None, new: ConfigMap | None) -> None:
         if (changed := new or old) and changed.metadata.name.startswith(table_volume.PREFIX):
             owner = changed.metadata.controller
             name = owner.name if owner else changed.metadata.name.removeprefix(table_volume.PREFIX)

@@ -23,8 +23,7 @@ def watched(snapshot: Snapshot, attempt: Attempt) -> list[JobPod]:
     interrupted = attempt.running_since is None or attempt.goal_met_since or attempt.troubled_since
     if interrupted or any(pod.spec.node_name in snapshot.silent_nodes for pod in running):
         return []
-    done = sum(map(len, (*attempt.succeeded.values(), *attempt.given_up.values())))
-    return running if len(running) + done >= snapshot.job.quorum else []
+    return running if len(running) + attempt.done_count >= snapshot.job.quorum else []
 
 
 def quiet_since(snapshot: Snapshot, attempt: Attempt) -> datetime:

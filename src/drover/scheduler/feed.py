@@ -29,7 +29,7 @@ from drover.objects.resources import (
     POD_GROUPS,
     PODS,
 )
-from drover.objects.terms import QUEUE_ANNOTATION
+from drover.objects.terms import named_queue
 from drover.objects.trimming import trim_pod
 from drover.scheduler.hypernodes import HyperNodes
 from drover.scheduler.optional import start_optional
@@ -187,7 +187,7 @@ class Feed:
     def _on_namespace(self, old: Named | None, new: Named | None) -> None:
         if known := new or old:
             labels, annotations = (new.metadata.labels, new.metadata.annotations) if new else ({}, {})
-            self._cluster.put_namespace(known.metadata.name, labels, annotations.get(QUEUE_ANNOTATION, "").strip())
+            self._cluster.put_namespace(known.metadata.name, labels, named_queue(annotations))
             if self._confinement.moved_namespaces and is_moved(old.metadata if old else None) != is_moved(
                 new.metadata if new else None
             ):

@@ -8,16 +8,10 @@ from datetime import UTC, datetime
 
 from drover.errors import Conflict, Forbidden, InvalidInput, NotFound, TimedOut, Unreachable
 from drover.kube.client import Client, Selection
-from drover.objects.drains import (
-    DRAIN_ANNOTATION,
-    LONGEST_REASON,
-    WARNING_CONDITION,
-    DrainOrder,
-    read_order,
-    write_order,
-)
-from drover.objects.jobpods import JOB_UID_LABEL, JobPod
+from drover.objects.drains import DRAIN_ANNOTATION, WARNING_CONDITION, DrainOrder, read_order, write_order
+from drover.objects.jobpods import JobPod
 from drover.objects.meta import Meta, Named, Wire
+from drover.objects.remarks import check_reason
 from drover.objects.resources import NODES, PODS
 from drover.objects.schema import suggestion
 from drover.objects.terms import TICKET_ANNOTATION
@@ -47,8 +41,7 @@ class DrainInfo(Wire, kw_only=True):
 
 
 async def drain(client: Client, names: Sequence[str], by: datetime, reason: str) -> list[DrainInfo]:
-    if len(reason := " ".join(reason.split())) > LONGEST_REASON:
-        raise InvalidInput(f"The reason has {len(reason)} characters, and may have at most {LONGEST_REASON}.")
+    reason = check_reason(reason)
     order = DrainOrder(by.astimezone(UTC), datetime.now(UTC).replace(microsecond=0), reason)
     nodes = await _named(client, names)
     await _write(client, nodes, write_order(order))
@@ -154,7 +147,7 @@ def _occupant(pod: JobPod) -> Occupant:
     return Occupant(
         namespace=meta.namespace,
         pod=meta.name,
-        job=meta.controller.name if meta.controller and JOB_UID_LABEL in meta.labels else None,
+        job=pod.job_name,
         leaving=pod.is_leaving,
         warning=warning.message if warning else None,
     )

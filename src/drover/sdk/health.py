@@ -13,11 +13,11 @@ from drover.model.faults import Level, Scope
 from drover.objects.cordons import CORDONED, CORDONS_ANNOTATION, Order, read_orders, write_orders
 from drover.objects.meta import Named, Wire
 from drover.objects.nodecards import NodeCards
+from drover.objects.remarks import check_reason
 from drover.objects.resources import NODE_CARDS, NODES
 from drover.objects.schema import suggestion
 from drover.sdk.jobs import not_installed
 
-LONGEST_REASON = 200
 _OBEYED_WITHIN_SECONDS = 20.0
 _POLL_SECONDS = 0.2
 _TRIES = 5
@@ -49,8 +49,7 @@ async def order_cards(
     client: Client, node: str, names: Sequence[int | str], *, cordon: bool, reason: str = ""
 ) -> list[int]:
     """Returns the cards' indices once the node's agent has obeyed."""
-    if len(reason := " ".join(reason.split())) > LONGEST_REASON:
-        raise InvalidInput(f"The reason has {len(reason)} characters, and may have at most {LONGEST_REASON}.")
+    reason = check_reason(reason)
     if not names:
         raise InvalidInput("No card is named.", "Give the index or the ID of one.")
     cards = (await _cards_of(client, node)).status.cards

@@ -10,13 +10,13 @@ from msgspec import field
 
 from drover.errors import Conflict, Forbidden, InvalidInput, NotFound
 from drover.kube.client import Client, Patch, Selection
+from drover.objects.installation import OWN_LABELS, OWN_SELECTOR
 from drover.objects.meta import Json, Meta, Named, Wire
+from drover.objects.queues import LINK_PREFIX
 from drover.objects.resources import CLUSTER_ROLE_BINDINGS, CLUSTER_ROLES, QUEUES
 
 EVERYONE = "system:authenticated"  # The group of all who can sign in.
 TRIES = 8
-_PREFIX = "drover-queue:"
-_LABELS = {"app.kubernetes.io/name": "drover"}
 _ACCOUNT = re.compile(r"(?:system:serviceaccount:)?(?:([a-z0-9][-a-z0-9]*)[/:])?([a-z0-9][-a-z0-9.]*)")
 
 
@@ -54,18 +54,20 @@ class People(NamedTuple):
 async def read_links(client: Client) -> dict[str, Links] | None:
     """By queue. None if the user may not read them."""
     try:
-        ours = Selection(labels=",".join(f"{key}={value}" for key, value in _LABELS.items()))
+        ours = Selection(labels=OWN_SELECTOR)
         found = await client.list(CLUSTER_ROLE_BINDINGS, ours, into=Binding)
     except Forbidden:
         return None
     named = ((each.metadata.name, each.subjects) for each in found)
-    return {name.removeprefix(_PREFIX): as_links(subjects) for name, subjects in named if name.startswith(_PREFIX)}
+    return {
+        name.removeprefix(LINK_PREFIX): as_links(subjects) for name, subjects in named if name.startswith(LINK_PREFIX)
+    }
 
 
 async def link(client: Client, queue: Meta, subjects: Sequence[Subject]) -> None:
     rule = {"apiGroups": [QUEUES.group], "resources": [QUEUES.plural], "resourceNames": [queue.name], "verbs": ["use"]}
     head = {"apiVersion": CLUSTER_ROLES.api_version, "kind": CLUSTER_ROLES.kind, "metadata": _metadata(queue)}
-    await client.patch(CLUSTER_ROLES, _PREFIX + queue.name, {**head, "rules": [rule]}, how=Patch.APPLY)
+    await client.patch(CLUSTER_ROLES, LINK_PREFIX + queue.name, {**head, "rules": [rule]}, how=Patch.APPLY)
     await _change(client, queue, lambda before: list(dict.fromkeys([*before, *subjects])))
 
 
@@ -86,12 +88,12 @@ async def remove_links(client: Client, queue: str) -> None:
     """Kubernetes would collect them in a while. Until then they would count for a new queue of that name."""
     for resource in (CLUSTER_ROLE_BINDINGS, CLUSTER_ROLES):
         with contextlib.suppress(NotFound, Forbidden):
-            await client.delete(resource, _PREFIX + queue)
+            await client.delete(resource, LINK_PREFIX + queue)
 
 
 async def _change(client: Client, queue: Meta, change: Callable[[list[Subject]], list[Subject]]) -> None:
     """An empty binding stays: the chart links everyone to `default` only where it finds none."""
-    name = _PREFIX + queue.name
+    name = LINK_PREFIX + queue.name
     role = {"apiGroup": CLUSTER_ROLES.group, "kind": CLUSTER_ROLES.kind, "name": name}
     for _ in range(TRIES):
         found = None
@@ -112,7 +114,7 @@ async def _change(client: Client, queue: Meta, change: Callable[[list[Subject]],
 
 def _metadata(queue: Meta) -> Json:
     owner = {"apiVersion": QUEUES.api_version, "kind": QUEUES.kind, "name": queue.name, "uid": queue.uid}
-    return {"name": _PREFIX + queue.name, "labels": _LABELS, "ownerReferences": [owner]}
+    return {"name": LINK_PREFIX + queue.name, "labels": OWN_LABELS, "ownerReferences": [owner]}
 
 
 def _account(written: str, namespace: str) -> Subject:

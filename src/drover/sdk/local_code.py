@@ -7,11 +7,7 @@ from pathlib import Path
 from drover.errors import InvalidInput
 from drover.objects.schema import InvalidField
 from drover.objects.sources import CODE_ANNOTATION, REF_ANNOTATION, SECRET_ANNOTATION, Way, read_source
-from drover.objects.uploads import (
-    Upload,
-)
-
-_PENDING = str(Upload("0" * 64, 1))  # Stands in while the job is checked, which comes before any packing.
+from drover.objects.uploads import NO_UPLOAD_YET
 
 
 def take_local_path(
@@ -28,14 +24,14 @@ def take_local_path(
     if code is not None:
         if not os.fspath(code):
             raise InvalidInput("The path of the code is empty.", "For the current folder, write a dot.")
-        annotations[CODE_ANNOTATION] = _PENDING
+        annotations[CODE_ANNOTATION] = NO_UPLOAD_YET
         for stale in (REF_ANNOTATION, SECRET_ANNOTATION):  # They were about the code that this replaces.
             annotations.pop(stale, None)
         return Path(os.path.expanduser(code))  # noqa: PTH111 - an unknown user is then just a path that is not there
     written = annotations.get(CODE_ANNOTATION, "").strip()
     if beside is None or way_of(written) is not Way.LOCAL:
         return None
-    annotations[CODE_ANNOTATION] = _PENDING
+    annotations[CODE_ANNOTATION] = NO_UPLOAD_YET
     try:
         return local_path_within_project(written, beside, "the manifest's")
     except InvalidInput as error:

@@ -11,7 +11,7 @@ from drover.kube.client import Client, Selection, decode
 from drover.objects.meta import Named, Wire
 from drover.objects.resources import NAMESPACES, QUEUES, SELF_ACCESS_REVIEWS, SELF_REVIEWS, Resource
 from drover.objects.schema import suggestion
-from drover.objects.terms import QUEUE_ANNOTATION
+from drover.objects.terms import named_queue
 
 _DEFAULT_QUEUE = "default"
 _ABILITIES = {
@@ -61,10 +61,7 @@ async def usual_queues(client: Client, namespace: str | None) -> dict[str, str]:
     except NotFound:
         others = await usual_queues(client, None) if namespace else {}
         raise NotFound(f"There is no namespace {namespace}.", suggestion(namespace or "", others)) from None
-    return {
-        each.metadata.name: each.metadata.annotations.get(QUEUE_ANNOTATION, "").strip() or _DEFAULT_QUEUE
-        for each in found
-    }
+    return {each.metadata.name: named_queue(each.metadata.annotations) or _DEFAULT_QUEUE for each in found}
 
 
 async def queue_names(client: Client) -> list[str]:

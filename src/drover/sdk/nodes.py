@@ -15,7 +15,7 @@ from drover.model.cards import WHOLE, Card, Demand, Load, pod_use, total_use
 from drover.model.quarantine import Quarantine
 from drover.objects.assignment import read_assignment
 from drover.objects.drains import DrainOrder, read_order
-from drover.objects.jobpods import JOB_UID_LABEL, ROLE_LABEL, Condition, JobPod
+from drover.objects.jobpods import ROLE_LABEL, Condition, JobPod
 from drover.objects.meta import Named, Wire
 from drover.objects.nodecards import Activity, Inventory, NodeCards
 from drover.objects.nodehealth import StoredTaint
@@ -115,8 +115,7 @@ async def read_inventories(client: Client) -> dict[str, Inventory]:
 
 
 def holder_of(pod: JobPod, load: Load) -> Holder:
-    meta = pod.metadata
-    job = meta.controller.name if meta.controller and JOB_UID_LABEL in meta.labels else None
+    meta, job = pod.metadata, pod.job_name
     replica = str(pod.replica) if job and ROLE_LABEL in meta.labels else None
     return Holder(meta.namespace, meta.name, job, replica, load.memory_mib, load.compute)
 

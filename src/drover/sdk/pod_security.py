@@ -7,11 +7,11 @@ from drover.errors import Forbidden, NotFound
 from drover.kinds import podspec
 from drover.kube.client import Client
 from drover.objects.meta import Json, Named
+from drover.objects.refusals import ENFORCE_LABEL
 from drover.objects.resources import NAMESPACES
 from drover.sdk.building.draft import open_draft
 from drover.sdk.intake import Item
 
-ENFORCE_LABEL = "pod-security.kubernetes.io/enforce"
 RESTRICTED = "restricted"
 LEVELS = ("privileged", "baseline", RESTRICTED)
 _USER = 1000  # Most images for training name root, which the kubelet would then refuse to start.

@@ -6,7 +6,6 @@ import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from msgspec import field
 from msgspec.structs import replace
 
 from drover.errors import Forbidden, InvalidInput, NotFound
@@ -18,7 +17,9 @@ from drover.model.job import Job, Replica
 from drover.model.outlook import Outlook, Verdict
 from drover.model.progress import Progress
 from drover.objects.chains import read_awaited
-from drover.objects.meta import Json, Meta, Named, Wire
+from drover.objects.configmaps import ConfigMap
+from drover.objects.installation import PUBLIC_NAMESPACE, SITE_NAME
+from drover.objects.meta import Json, Meta, Named
 from drover.objects.queries import LikePods, QuerySpec, QueryStatus, Trial
 from drover.objects.refusals import remedy_for
 from drover.objects.resources import CLAIMS, CONFIG_MAPS, PODS
@@ -30,10 +31,6 @@ from drover.sdk.submit import check
 _NO_UID = "00000000-0000-0000-0000-000000000000"
 # The operator would not meet these: it may make pods, and makes a job's service account before them.
 _ONLY_IN_A_DRY_RUN = re.compile(r'cannot create resource "pods"|error looking up service account')
-
-
-class _Settings(Wire):
-    data: dict[str, str] = field(default_factory=dict)
 
 
 async def preview(client: Client, items: Sequence[Item], timeout: float) -> list[Forecast]:
@@ -58,7 +55,7 @@ async def preview(client: Client, items: Sequence[Item], timeout: float) -> list
 
 async def _site(client: Client) -> Site:
     try:
-        data = (await client.get(CONFIG_MAPS, "drover-site", namespace="kube-public", into=_Settings)).data
+        data = (await client.get(CONFIG_MAPS, SITE_NAME, namespace=PUBLIC_NAMESPACE, into=ConfigMap)).data
     except (Forbidden, NotFound):
         data = {}
     return Site(

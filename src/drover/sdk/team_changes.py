@@ -11,8 +11,10 @@ import msgspec
 from drover.errors import Conflict, Forbidden, InvalidInput, NotFound
 from drover.kube.client import Client, Selection
 from drover.model.queues import DEFAULT, ROOT
+from drover.objects.installation import OWN_LABELS, USUAL_NAMESPACE
 from drover.objects.meta import Json, Meta, Named
 from drover.objects.names import is_dns_label
+from drover.objects.refusals import ENFORCE_LABEL
 from drover.objects.resources import (
     CLAIMS,
     CLUSTER_ROLE_BINDINGS,
@@ -22,12 +24,12 @@ from drover.objects.resources import (
     QUEUES,
     ROLE_BINDINGS,
 )
-from drover.objects.terms import QUEUE_ANNOTATION
+from drover.objects.terms import QUEUE_ANNOTATION, named_queue
 from drover.sdk import queues, teams
 from drover.sdk.jobs import list_jobs
 from drover.sdk.links import EVERYONE, Binding, Links, Subject, as_links, spoken
 from drover.sdk.namespaces import may_change, usual_queues
-from drover.sdk.pod_security import ENFORCE_LABEL, LEVELS
+from drover.sdk.pod_security import LEVELS
 from drover.sdk.queue_settings import QueueSettings
 from drover.sdk.queues import QueueInfo
 from drover.sdk.steps import Step, carry_out
@@ -35,7 +37,6 @@ from drover.sdk.teams import BINDING_PREFIX, ROLES, TEAM_LABEL, VERSION, Role, R
 
 _USUAL_ROLE: Role = "edit"
 _USUAL_LEVEL = "baseline"  # Below it, a pod can take over its node, and with that every other team's pods.
-_NAME_LABEL = "app.kubernetes.io/name"
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ async def add_team(client: Client, wish: Wish, *, dry_run: bool) -> TeamInfo:
     found = await _existing(client, wish.name)
     before = found or Team(Meta(name=wish.name), {})
     known = {each.name: each for each in await queues.list_queues(client)}
-    name = wish.queue or teams.named_queue(before.namespace) or wish.name
+    name = wish.queue or named_queue(before.namespace.annotations) or wish.name
     queue = known.get(name)
     if name == ROOT or (queue and queue.children):
         raise Conflict(f"Queue {name} is a parent, and runs no work itself.", "Name another with --queue.")
@@ -131,7 +132,7 @@ def _check(wish: Wish) -> None:
     if not is_dns_label(wish.name):
         hint = "Use at most 63 lower-case letters, digits and -, and start and end with a letter or digit."
         raise InvalidInput(f"{wish.name[:80]!r} cannot be the name of a team.", hint)
-    if wish.name.startswith("kube-") or wish.name == "drover-system":
+    if wish.name.startswith("kube-") or wish.name == USUAL_NAMESPACE:
         raise _reserved(wish.name)
     for what, given, allowed in (("role", wish.role, ROLES), ("level of Pod Security", wish.pod_security, LEVELS)):
         if given is not None and given not in allowed:
@@ -163,7 +164,7 @@ async def _existing(client: Client, name: str) -> Team | None:
     if namespace.deletion_timestamp:
         raise Conflict(f"Namespace {name} is being deleted.", "Try again once it has gone.")
     bindings = await client.list(ROLE_BINDINGS, Selection(name), into=Binding)
-    if any(each.metadata.labels.get(_NAME_LABEL) == "drover" for each in bindings):  # The chart's.
+    if any(OWN_LABELS.items() <= each.metadata.labels.items() for each in bindings):  # The chart's.
         raise _reserved(name)
     return teams.team_in(namespace, bindings)
 

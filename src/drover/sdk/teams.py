@@ -10,11 +10,11 @@ from drover.errors import Conflict, NotFound
 from drover.kube.client import Client, Selection
 from drover.model.queues import DEFAULT
 from drover.objects.meta import Meta, Named, Wire
+from drover.objects.refusals import ENFORCE_LABEL
 from drover.objects.resources import NAMESPACES, ROLE_BINDINGS
 from drover.objects.schema import suggestion
-from drover.objects.terms import QUEUE_ANNOTATION
+from drover.objects.terms import named_queue
 from drover.sdk.links import Binding, Links, Subject, as_links
-from drover.sdk.pod_security import ENFORCE_LABEL
 
 TEAM_LABEL, VERSION = "drover.dev/team", "v1"
 BINDING_PREFIX = "drover-team:"
@@ -42,7 +42,7 @@ class Team:
 
     @property
     def queue(self) -> str:
-        return named_queue(self.namespace) or DEFAULT
+        return named_queue(self.namespace.annotations) or DEFAULT
 
     @property
     def roster(self) -> dict[Subject, Role]:
@@ -59,10 +59,6 @@ class Team:
 def describe(name: str, queue: str, pod_security: str | None, roster: Roster) -> TeamInfo:
     roles = {str(role): as_links([each for each in roster if roster[each] == role]) for role in ROLES}
     return TeamInfo(name=name, queue=queue, pod_security=pod_security, roles=roles)
-
-
-def named_queue(namespace: Meta) -> str:
-    return namespace.annotations.get(QUEUE_ANNOTATION, "").strip()
 
 
 async def list_teams(client: Client) -> list[Team]:

@@ -11,13 +11,13 @@ from typing import IO
 
 from drover.errors import DroverError, Forbidden, Misconfigured, NotFound
 from drover.kube.client import Client
+from drover.objects.installation import PUBLIC_NAMESPACE
 from drover.objects.meta import Named, OwnerReference, Wire
 from drover.objects.resources import CONFIG_MAPS, SECRETS
 from drover.objects.sources import CODE_ANNOTATION, SECRET_ANNOTATION, Way
 from drover.objects.uploads import (
     MOST_BYTES,
     SETTINGS_NAME,
-    SETTINGS_NAMESPACE,
     Allowance,
     Settings,
     Upload,
@@ -116,7 +116,7 @@ class Uploader:
 
     async def _allowance(self) -> Allowance:
         try:
-            found = await self._client.get(CONFIG_MAPS, SETTINGS_NAME, namespace=SETTINGS_NAMESPACE, into=Settings)
+            found = await self._client.get(CONFIG_MAPS, SETTINGS_NAME, namespace=PUBLIC_NAMESPACE, into=Settings)
         except (NotFound, Forbidden):
             return Allowance()
         return read_allowance(found)

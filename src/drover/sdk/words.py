@@ -5,13 +5,12 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from drover.model.cards import Grant
+from drover.model.words import TIME_UNITS
 from drover.objects.drains import DrainOrder
 from drover.sdk.jobs import JobInfo
 
 if TYPE_CHECKING:
     from drover.sdk.nodes import NodeInfo
-
-_UNITS = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
 
 
 def memory(mib: int) -> str:
@@ -79,7 +78,7 @@ def length(left: int | None) -> str:
     if left is None:
         return ""
     parts: list[str] = []
-    for unit, seconds in _UNITS:
+    for unit, seconds in TIME_UNITS:
         count, left = divmod(left, seconds)
         if count or parts:
             parts.append(f"{count}{unit}" if count else "")

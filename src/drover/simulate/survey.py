@@ -20,7 +20,7 @@ from drover.objects.pods import read_pod
 from drover.objects.podspec import PodObject
 from drover.objects.preemption import BudgetObject, PriorityClassObject
 from drover.objects.queues import QueueObject, read_queue
-from drover.objects.terms import QUEUE_ANNOTATION
+from drover.objects.terms import named_queue
 from drover.simulate.site import Machine, Namespace, Site
 from drover.simulate.snapshot import VERSION, Snapshot
 from drover.simulate.workload import Found
@@ -54,7 +54,7 @@ async def survey(client: Client, schedulers: Collection[str], now: float) -> Sna
         ),
         queues=tuple(map(read_queue, await listed(resources.QUEUES, QueueObject))),
         namespaces=tuple(
-            Namespace(meta.name, meta.labels, meta.annotations.get(QUEUE_ANNOTATION, "").strip())
+            Namespace(meta.name, meta.labels, named_queue(meta.annotations))
             for meta in (each.metadata for each in await listed(resources.NAMESPACES, Named))
         ),
         priorities={

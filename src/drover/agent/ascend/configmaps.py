@@ -6,8 +6,6 @@ import time
 from collections.abc import Callable
 from typing import NoReturn
 
-from msgspec import field
-
 from drover.agent.ascend import reports
 from drover.agent.ascend.chips import SuperPod
 from drover.agent.ascend.examiner import Examiner
@@ -19,7 +17,8 @@ from drover.kube.client import Client, Patch, Selection
 from drover.kube.events import Recorder
 from drover.logs import Logger
 from drover.model.cards import vendors_name
-from drover.objects.meta import Json, Meta, Wire
+from drover.objects.configmaps import ConfigMap
+from drover.objects.meta import Json, Meta
 from drover.objects.resources import CONFIG_MAPS, NODES
 
 _SYSTEM, _MINDX = "kube-system", "mindx-dl"
@@ -33,11 +32,6 @@ _PAUSE_SECONDS = 0.5  # After a write, so that a burst of pods makes few.
 _RETRY_SECONDS = 5.0
 
 log = Logger(__name__)
-
-
-class ConfigMap(Wire):
-    metadata: Meta
-    data: dict[str, str] = field(default_factory=dict)
 
 
 _OnChange = Callable[[ConfigMap | None, ConfigMap | None], None]

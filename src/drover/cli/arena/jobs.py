@@ -10,7 +10,7 @@ from drover.cli import following, terminal
 from drover.cli.arena import views
 from drover.cli.arena.parsing import Command
 from drover.cli.arena.session import report, with_client
-from drover.cli.flags import DURATION
+from drover.cli.flags import DURATION, container_option
 from drover.errors import InvalidInput, NotFound
 from drover.objects.jobpods import CODE_CONTAINER
 from drover.sdk import AsyncClient, JobInfo, State
@@ -25,7 +25,6 @@ type_option = click.option(
     help="Such as mpijob: for where two jobs have one name.",
 )
 instance_option = click.option("-i", "--instance", help="A pod's name. By default, the chief or launcher.")
-_container_option = click.option("-c", "--container", help="By default, the one that trains.")
 
 
 async def find(client: AsyncClient, name: str, kind: str | None) -> JobInfo:
@@ -91,7 +90,7 @@ async def get(client: AsyncClient, name: str, kind: str | None, events: bool, gp
 @click.argument("name", metavar="JOB")
 @type_option
 @instance_option
-@_container_option
+@container_option
 @click.option("-f", "--follow", is_flag=True, help="Stream until the job ends.")
 @click.option("-t", "--tail", type=click.IntRange(-1, 10**9), default=-1, help="Only the last lines.")
 @click.option("--since", type=DURATION, help="Only lines newer than this, such as 5m.")
@@ -138,7 +137,7 @@ async def logs(
 @click.argument("words", metavar="[COMMAND...]", nargs=-1)
 @type_option
 @instance_option
-@_container_option
+@container_option
 @with_client
 async def attach(
     client: AsyncClient,

@@ -19,11 +19,12 @@ from drover.errors import Forbidden, NotFound
 from drover.kube.client import Client as KubeClient
 from drover.kube.config import load_config
 from drover.kube.transport import REQUESTS
+from drover.objects.installation import USUAL_NAMESPACE
 from drover.objects.meta import Named
 from drover.objects.resources import DEPLOYMENTS
 from drover.sdk import AsyncClient
 
-_ARENAS_OWN, _DROVERS_OWN = "arena-system", "drover-system"
+_ARENAS_OWN = "arena-system"
 _STARTED = time.monotonic()
 
 
@@ -63,7 +64,7 @@ def find_operator() -> str:
 async def _operator() -> str:
     """Its version and place, as far as the user may know them."""
     given = _flag("arena_namespace")
-    namespace = _DROVERS_OWN if given in (None, _ARENAS_OWN) else given
+    namespace = USUAL_NAMESPACE if given in (None, _ARENAS_OWN) else given
     try:
         async with kube_client() as kube:
             found = await kube.get(DEPLOYMENTS, "drover-operator", namespace=namespace, into=Named)

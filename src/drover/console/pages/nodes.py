@@ -11,9 +11,9 @@ from drover.console.region import Region
 from drover.console.visit import Visit
 from drover.console.watches import Node, Nodes, follow_nodes
 from drover.errors import DroverError
+from drover.objects.remarks import LONGEST_REASON
 from drover.objects.resources import NODES
 from drover.sdk import NodeInfo
-from drover.sdk.health import LONGEST_REASON
 from drover.sdk.namespaces import may_change
 
 _SHOW = {"": "All nodes", "troubled": "With a fault", "free": "With free cards"}

@@ -8,7 +8,7 @@ import msgspec
 
 from drover.console.wizard import lines
 from drover.console.wizard.form import CardKind, Cards, CodeKind, Form, Mount, Pair, Role
-from drover.console.wizard.reading import NO_UPLOAD_YET, WITH_FIELDS, draft_of, is_slice
+from drover.console.wizard.reading import WITH_FIELDS, draft_of, is_slice
 from drover.console.wizard.specs import card_fields
 from drover.console.wizard.writing import manifests
 from drover.errors import InvalidInput
@@ -20,6 +20,7 @@ from drover.objects.jobs import JobObject
 from drover.objects.names import is_dns_label, is_object_name
 from drover.objects.schema import InvalidField, Path, dotted
 from drover.objects.sources import CODE_ANNOTATION, PATH_ANNOTATION, Way, read_source
+from drover.objects.uploads import NO_UPLOAD_YET
 from drover.sdk import JobSpec, RoleSpec
 from drover.sdk.building.attachments import ANNOTATION_OF
 from drover.sdk.building.cards import write_cards

@@ -15,11 +15,12 @@ from drover.errors import DroverError, InvalidInput
 from drover.kinds.table import KINDS
 from drover.kube.client import Selection
 from drover.model.cards import Card
+from drover.objects.installation import PUBLIC_NAMESPACE
 from drover.objects.jobs import JobObject
 from drover.objects.meta import Named
 from drover.objects.resources import CONFIG_MAPS, PRIORITY_CLASSES, SECRETS
 from drover.objects.spellings import NVIDIA_GPU
-from drover.objects.uploads import SETTINGS_NAME, SETTINGS_NAMESPACE, Settings
+from drover.objects.uploads import SETTINGS_NAME, Settings
 from drover.sdk import DataInfo, QueueInfo
 from drover.sdk.jobs import Found, from_each, oldest_first
 from drover.sdk.namespaces import usual_queues
@@ -69,7 +70,7 @@ async def read_choices(client: Access, site_images: Sequence[str]) -> Choices:
         _or_none(kube.list(SECRETS, secrets, into=Named)),
     )
     inventories, recent = await asyncio.gather(_or_none(read_inventories(kube)), _or_none(_recent_jobs(client)))
-    uploads = await _or_none(kube.get(CONFIG_MAPS, SETTINGS_NAME, namespace=SETTINGS_NAMESPACE, into=Settings))
+    uploads = await _or_none(kube.get(CONFIG_MAPS, SETTINGS_NAME, namespace=PUBLIC_NAMESPACE, into=Settings))
     cards = {(card.model, card.resource): card for node in (inventories or {}).values() for card in node.cards}
     priorities = [each.metadata.name for each in classes or () if not each.metadata.name.startswith("system-")]
     images = dict.fromkeys(site_images, "From the administrator")

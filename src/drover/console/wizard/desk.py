@@ -15,13 +15,13 @@ from drover.console.region import Region
 from drover.console.wizard import step_advanced, step_basics, step_code, step_roles, summary
 from drover.console.wizard.checks import UNFILLED, WHOLE_JOB, Problems, problems
 from drover.console.wizard.form import CodeKind, Form
-from drover.console.wizard.reading import NO_UPLOAD_YET
 from drover.console.wizard.sheet import Sheet
 from drover.console.wizard.views import Views, views
 from drover.console.wizard.writing import manifests
 from drover.errors import DroverError, InvalidInput
 from drover.objects.meta import Json
 from drover.objects.sources import CODE_ANNOTATION
+from drover.objects.uploads import NO_UPLOAD_YET
 from drover.sdk import Forecast
 from drover.sdk.sweeps import lookup
 

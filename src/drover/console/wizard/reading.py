@@ -22,7 +22,7 @@ from drover.objects.meta import Json
 from drover.objects.sources import CODE_ANNOTATION, PATH_ANNOTATION, REF_ANNOTATION, SECRET_ANNOTATION, Way, read_source
 from drover.objects.spellings import NVIDIA_GPU, is_single
 from drover.objects.terms import DELAY_TOLERANCE, PREEMPTABLE, QUEUE_ANNOTATION, TIME_LIMIT
-from drover.objects.uploads import Upload
+from drover.objects.uploads import NO_UPLOAD_YET
 from drover.sdk.building.cards import demand_of
 from drover.sdk.building.commands import without_torchrun
 from drover.sdk.building.draft import Draft, open_draft
@@ -32,7 +32,6 @@ from drover.sdk.manifest import Document, read_manifest
 
 MOST_BYTES = 256 << 10  # With its anchors written out. It is checked at each keystroke.
 
-NO_UPLOAD_YET = str(Upload("0" * 64, 1))
 """Stands in for a local path, which only the machine that has it could read."""
 
 WITH_FIELDS = (

@@ -8,8 +8,7 @@ from drover.console.wizard.choices import add_registry
 from drover.console.wizard.form import USUAL_RETRIES
 from drover.console.wizard.sheet import Redraw, Sheet, section
 from drover.errors import DroverError
-
-_SERVICES = ("ClusterIP", "NodePort", "LoadBalancer")
+from drover.kinds.addons.tensorboard import SERVICE_TYPES
 
 
 def draw(sheet: Sheet) -> None:
@@ -33,7 +32,7 @@ def _draw_board(sheet: Sheet) -> None:
         sheet.field("Log path", sheet.form, "tensorboard_path", span=3, required=True, example="Such as /training_logs")
         hint = "It has no sign-in: whoever can reach the Service can read it."
         sheet.field(
-            "Service type", sheet.form, "tensorboard_service", kind="select", options=_SERVICES, span=3, hint=hint
+            "Service type", sheet.form, "tensorboard_service", kind="select", options=SERVICE_TYPES, span=3, hint=hint
         )
 
 

@@ -30,7 +30,7 @@ ANNOTATIONS = (LOG_PATH, SERVICE, IMAGE)
 PORT = 6006
 _NAME = "tensorboard"
 _INBOX = "tensorboard-inbox"
-_SERVICE_TYPES = ("ClusterIP", "NodePort", "LoadBalancer")
+SERVICE_TYPES = ("ClusterIP", "NodePort", "LoadBalancer")
 _SHARED_VOLUMES = {"persistentVolumeClaim", "nfs"}
 _VOLUME = "drover-events"
 _SENT = "/var/run/drover-events"
@@ -59,10 +59,10 @@ def read(job: Job[object]) -> Board | None:
     if not path.startswith("/") or "," in path:
         rule = f"is {path[:80]!r}, but must be the folder that the job writes its logs to"
         raise invalid(LOG_PATH, rule, "Write an absolute path with no comma, such as /training_logs.")
-    service_type = annotations.text(job, SERVICE) or _SERVICE_TYPES[0]
-    if service_type not in _SERVICE_TYPES:
-        rule = f"is {service_type[:80]!r}, but must be one of {', '.join(_SERVICE_TYPES)}"
-        raise invalid(SERVICE, rule, suggestion(service_type, _SERVICE_TYPES))
+    service_type = annotations.text(job, SERVICE) or SERVICE_TYPES[0]
+    if service_type not in SERVICE_TYPES:
+        rule = f"is {service_type[:80]!r}, but must be one of {', '.join(SERVICE_TYPES)}"
+        raise invalid(SERVICE, rule, suggestion(service_type, SERVICE_TYPES))
     if len(image) > 512 or " " in image or not image.isprintable():
         raise invalid(IMAGE, "is not the name of an image")
     return Board(annotations.mount_path(LOG_PATH, path), service_type, image)
