@@ -1,3 +1,4 @@
+import asyncio
 import time
 
 
@@ -20,3 +21,10 @@ def until(condition, *, timeout=120, what=None):
         # A costly look, such as a run of kubectl, must not take the cores from what it waits for.
         time.sleep(min(max(pause, 3 * (time.monotonic() - began)), 1))
         pause = min(pause * 1.5, 0.25)
+
+
+async def soon(condition):
+    """For a condition that another task of this event loop brings about."""
+    async with asyncio.timeout(60):
+        while not condition():  # noqa: ASYNC110
+            await asyncio.sleep(0.002)

@@ -8,6 +8,7 @@ from aiohttp import web
 
 from drover.kube.client import Client
 from drover.kube.config import Cluster, Config, User
+from tests.harness.serving import serving
 
 
 class Script:
@@ -42,9 +43,5 @@ class Script:
 @pytest.fixture
 async def server():
     script = Script()
-    runner = web.ServerRunner(web.Server(script.handle, handler_cancellation=True), shutdown_timeout=0.01)
-    await runner.setup()
-    await web.TCPSite(runner, "127.0.0.1", 0).start()
-    script.url = f"http://127.0.0.1:{runner.addresses[0][1]}"
-    yield script
-    await runner.cleanup()
+    async with serving(script.handle) as script.url:
+        yield script

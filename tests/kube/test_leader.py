@@ -14,6 +14,8 @@ from drover.kube.config import Cluster, Config, User
 from drover.kube.fence import Moment
 from drover.kube.leader import Election, Terms
 from drover.objects.resources import CONFIG_MAPS
+from tests.harness.serving import serving
+from tests.harness.waiting import soon
 
 TERMS = Terms(lease_seconds=120, write_seconds=90, renew_seconds=0.01, poll_seconds=0.01)
 
@@ -52,19 +54,8 @@ class Server:
 @pytest.fixture
 async def api():
     server = Server()
-    runner = web.ServerRunner(web.Server(server.handle, handler_cancellation=True), shutdown_timeout=0.01)
-    await runner.setup()
-    await web.TCPSite(runner, "127.0.0.1", 0).start()
-    config = Config(Cluster(server=f"http://127.0.0.1:{runner.addresses[0][1]}"), User())
-    async with Client(config) as server.client:
+    async with serving(server.handle) as url, Client(Config(Cluster(server=url), User())) as server.client:
         yield server
-    await runner.cleanup()
-
-
-async def soon(condition):
-    async with asyncio.timeout(60):
-        while not condition():  # noqa: ASYNC110
-            await asyncio.sleep(0.002)
 
 
 def write(client):

@@ -8,9 +8,10 @@ import msgspec
 import pytest
 
 from drover.errors import Forbidden, Unreachable
-from drover.kube.client import Page, decode
 from drover.operator import nodes
 from drover.operator.silence import Silence
+from tests.harness.pages import page_of
+from tests.harness.waiting import soon
 
 
 class Server:
@@ -30,7 +31,7 @@ class Server:
                 "status": {"conditions": conditions},
             }
 
-        yield decode(msgspec.json.encode({"metadata": {}, "items": list(map(node, self.heard))}), Page[into])
+        yield page_of(list(map(node, self.heard)), into)
 
     async def list(self, resource, selection, *, into):
         self.lists += 1
@@ -41,9 +42,7 @@ class Server:
 
     async def is_asked(self, times):
         goal = self.lists + times
-        async with asyncio.timeout(20):
-            while self.lists < goal:  # noqa: ASYNC110
-                await asyncio.sleep(0.001)
+        await soon(lambda: self.lists >= goal)
 
 
 @contextlib.asynccontextmanager
@@ -81,6 +80,5 @@ async def test_a_doubt_outlasts_a_hiccup_of_the_api_server_but_not_a_refusal(ref
     async with watching(server) as watch:
         watch.doubt(["node"], datetime.now(UTC))
         await asyncio.sleep(0)
-        while server.lists < 10 and watch.silent:  # noqa: ASYNC110
-            await asyncio.sleep(0.001)
+        await soon(lambda: server.lists >= 10 or not watch.silent)
         assert watch.silent.get("node") is silence

@@ -10,7 +10,7 @@ import pytest
 
 from drover.engine.cluster import Cluster
 from drover.errors import Unreachable
-from drover.kube.client import Page, decode
+from drover.kube.client import decode
 from drover.model.usage import DAY, Figures, Line, Sheet
 from drover.objects.resources import NAMESPACES, PODS, USAGES
 from drover.objects.usage import Tenant, UsageObject, write_usage
@@ -18,6 +18,7 @@ from drover.scheduler import accountant
 from drover.scheduler.feed import Feed
 from tests.harness.crowd import ago
 from tests.harness.manifests import container
+from tests.harness.pages import page_of
 
 ADA = Line("ada", "vision", "t4")
 
@@ -40,7 +41,7 @@ class Store:
         return sum(row.held for record in records if record for row in record.rows)
 
     async def pages(self, resource, selection, *, into, cached):
-        yield decode(msgspec.json.encode({"metadata": {}, "items": self.listed[resource]}), Page[into])
+        yield page_of(self.listed[resource], into)
 
     async def list(self, resource, *, into):
         assert resource == USAGES

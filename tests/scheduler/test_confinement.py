@@ -2,15 +2,13 @@
 
 import itertools
 
-import msgspec
-
 from drover.engine.cluster import Cluster
 from drover.engine.cycle import schedule
-from drover.kube.client import Page, decode
 from drover.objects.moving import ADOPTED_ANNOTATION, MOVED_LABEL
 from drover.objects.resources import NAMESPACES, NODES, PODS
 from drover.scheduler.feed import Confinement, Feed
 from tests.harness.manifests import container, pod
+from tests.harness.pages import page_of
 
 MOVED = {MOVED_LABEL: "true"}
 
@@ -35,7 +33,7 @@ class Scene:
         return {each.pod.name: each.pod.node for each in schedule(self.cluster, 0).placements}
 
     async def pages(self, resource, selection, *, into, cached):
-        yield decode(msgspec.json.encode({"metadata": {}, "items": self.listed[resource]}), Page[into])
+        yield page_of(self.listed[resource], into)
 
 
 def of(namespace, name, scheduler="drover", **fields):
