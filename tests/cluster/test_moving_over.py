@@ -279,3 +279,14 @@ def test_taking_the_rest_over_on_purpose(cluster, client):
     assert ended["status"]["drover"]["state"] == "Succeeded"
     until(lambda: RECORD not in everything(cluster, TEAM)["PyTorchJob", "train"]["metadata"].get("annotations", {}))
     assert "CRD" not in cluster.drover("move", "status").stdout
+
+
+def test_a_reinstall_does_not_leave_drovers_own_jobs_behind(cluster, client):
+    apply(cluster, job(name="waits", Master=role(gpus=64)))
+    until(lambda: "drover" in cluster.get("PyTorchJob", "waits", TEAM).get("status", {}))
+    cluster.kubectl("label", "namespace", OTHERS, "drover.dev/moved=true")
+    assert f"drover move namespace {OTHERS} --back" in cluster.drover("uninstall").stderr
+
+    again = ("install", f"--image={HOST_IMAGE}", "--dry-run")
+    assert f"An earlier Drover ran jobs in {TEAM}," in cluster.drover(*again, check=False).stderr
+    cluster.drover(*again, "--take-over=namespaces")

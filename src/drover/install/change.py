@@ -5,7 +5,7 @@ import contextlib
 import time
 from collections.abc import Callable, Sequence
 
-from drover.errors import DroverError, Forbidden, NotFound
+from drover.errors import DroverError, Forbidden, NotFound, TimedOut
 from drover.install import definitions, history, pull_secrets, rollout
 from drover.install.helm import Busy, Helm
 from drover.install.history import History
@@ -45,6 +45,9 @@ async def carry_out(client: Client, helm: Helm, plan: Plan, report: Report, *, t
         warnings = await rollout.wait(client, release, earlier_pods, timeout, report) if timeout else []
     except rollout.Hopeless:
         await undo()
+        raise
+    except TimedOut as error:
+        error.hint += " --take-over crds" if plan.replaced else ""  # The values do not remember that.
         raise
     if plan.replaced:
         report(f"Replacing {len(plan.replaced)} CRDs of other projects")

@@ -22,7 +22,7 @@ from drover.model.progress import State
 from drover.objects.jobpods import JobPod
 from drover.objects.jobs import PROGRESS_FIELD, JobObject, read_progress
 from drover.objects.meta import Named
-from drover.objects.moving import MOVED_LABEL
+from drover.objects.moving import MOVED_LABEL, is_moved
 from drover.objects.resources import CLUSTER_ROLE_BINDINGS, NAMESPACES, PODS
 from drover.objects.schema import InvalidField
 
@@ -89,6 +89,21 @@ async def unlinked(client: Client, jobs: Sequence[Passage]) -> list[str]:
     return sorted({job.queue for job in jobs if job.queue and f"drover-queue:{job.queue}" not in linked})
 
 
+async def moved(client: Client) -> list[str]:
+    found = await client.list(NAMESPACES, into=Named)
+    return sorted(each.metadata.name for each in found if is_moved(each.metadata))
+
+
+async def check_none_is_given_up(client: Client) -> None:
+    """A confined operator would hand back the jobs that an earlier install left, with nobody to take them."""
+    served = {job.metadata.namespace for _, job in await _unmoved_jobs(client, [None], back=True)}
+    if left := sorted(served - set(await moved(client))):
+        raise Conflict(
+            f"An earlier Drover ran jobs in {', '.join(left[:5])}, and this one would serve only moved namespaces.",
+            f"Add --take-over namespaces, or first: kubectl label namespace {' '.join(left)} {MOVED_LABEL}=true",
+        )
+
+
 async def relabel(client: Client, namespaces: Sequence[str], *, back: bool) -> None:
     for name in namespaces:
         await client.patch(NAMESPACES, name, {"metadata": {"labels": {MOVED_LABEL: None if back else "true"}}})
@@ -108,7 +123,9 @@ async def wait(client: Client, jobs: Sequence[Passage], seconds: float, *, back:
         await asyncio.sleep(_POLL_SECONDS if awaited else 0)
 
 
-async def _unmoved_jobs(client: Client, namespaces: Sequence[str], *, back: bool) -> list[tuple[Kind[Any], JobObject]]:
+async def _unmoved_jobs(
+    client: Client, namespaces: Sequence[str | None], *, back: bool
+) -> list[tuple[Kind[Any], JobObject]]:
     """Those that have not ended, and that have Drover's record if they are to go back, or else have none."""
     found = []
     for namespace in namespaces:

@@ -10,7 +10,17 @@ from pathlib import Path
 import msgspec
 
 from drover.errors import Conflict, InvalidInput, Misconfigured, NotFound
-from drover.install import checks, definitions, history, images, neighbours, pull_secrets, takeover
+from drover.install import (
+    checks,
+    definitions,
+    history,
+    images,
+    namespace_moves,
+    neighbours,
+    pull_secrets,
+    standing,
+    takeover,
+)
 from drover.install.helm import Helm, Release
 from drover.install.history import History
 from drover.kube.client import Client
@@ -87,6 +97,8 @@ async def make(client: Client, helm: Helm, request: Request, scratch: Path) -> P
     if naming := pull_secrets.as_values(request.login, request.shared_with, objects):
         values += naming
         objects = await helm.render(release, values, kubernetes)
+    if not request.upgrade and "operator" in standing.of_chart(objects).namespaces:
+        await namespace_moves.check_none_is_given_up(client)
     image = images.own(objects)
     if request.image is None:
         checks.image_is_chosen(image, past)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from drover.install import checks, history, pull_secrets, rollout
+from drover.install import checks, history, namespace_moves, pull_secrets, rollout
 from drover.install.helm import Helm, Release
 from drover.kube.client import Client
 from drover.objects.nodehealth import NodeHealth
@@ -35,6 +35,9 @@ async def plan(client: Client, namespace: str | None) -> Removal:
     nodes = await client.list(NODES, into=NodeHealth)
     if closed := [node.metadata.name for node in nodes if is_quarantined(node.spec.taints)]:
         warnings.append(f"Quarantined nodes keep their taint. To lift it: drover node release {' '.join(closed)}")
+    if moved := await namespace_moves.moved(client):
+        command = f"drover move namespace {' '.join(moved)} --back"
+        warnings.append(f"If other controllers are to run the jobs of moved namespaces, first: {command}")
     return Removal(past, workloads, sorted(await pull_secrets.existing(client)), warnings)
 
 
