@@ -13,6 +13,6 @@ RUN pip install --constraint constraints.txt --editable '.[image]' \
 FROM scratch
 COPY --from=build /image /
 ENV PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin LANG=C.UTF-8 PYTHONUNBUFFERED=1
-LABEL org.opencontainers.image.title=drover org.opencontainers.image.version=0.1.0
+LABEL org.opencontainers.image.title=drover org.opencontainers.image.version=0.2.0
 USER 65532:65532
 CMD ["drover", "--help"]

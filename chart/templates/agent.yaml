@@ -95,6 +95,7 @@ metadata:
   namespace: {{ .Release.Namespace }}
   labels: {{- include "drover.labels" $component | nindent 4 }}
 spec:
+  updateStrategy: {type: RollingUpdate, rollingUpdate: {maxUnavailable: 10%}}
   selector:
     matchLabels: {{- include "drover.selector" $component | nindent 6 }}
   template:
