@@ -1,34 +1,16 @@
-"""Writes demands: in Drover's own spelling, and in place of those that a kubelet could not count."""
+"""Writes demands in Drover's own spelling, in place of those that a kubelet could not count."""
 
 from collections.abc import Sequence
 from copy import deepcopy
 
 from msgspec import convert
 
-from drover.model.cards import Demand, plain_model
-from drover.objects.demands import MODELS_ANNOTATION, Container, Requirements, read_demands
+from drover.model.cards import Demand
+from drover.objects.demands import Container, Requirements, read_demands
 from drover.objects.meta import Json
 from drover.objects.spellings import CARD, CARD_COMPUTE, CARD_MEMORY, CARD_MEMORY_PERCENT, NVIDIA_GPU, is_advertised
 
 _MOST_GIB = 255  # No card has more, so a larger number of units is meant in MiB.
-
-
-def write_demand(
-    count: int,
-    *,
-    pool: str = NVIDIA_GPU,
-    memory_mib: int = 0,
-    memory_percent: int = 0,
-    compute: int = 0,
-    models: Sequence[str] = (),
-) -> tuple[dict[str, str], dict[str, str]]:
-    """A container's resource limits, and its pod's annotations. Raises InvalidInput if no card could meet them."""
-    share = {CARD_MEMORY: memory_mib, CARD_MEMORY_PERCENT: memory_percent, CARD_COMPUTE: compute}
-    amounts = {CARD: count or 1, **share} if any(share.values()) else {pool: count}
-    limits = {name: str(amount) for name, amount in amounts.items() if amount}
-    annotations = {MODELS_ANNOTATION: ",".join(map(plain_model, models))} if models and limits else {}
-    read_demands([], [Container(name="main", resources=Requirements(limits=dict(limits)))], annotations)
-    return limits, annotations
 
 
 def countable(pod_spec: Json) -> Json:
@@ -54,10 +36,16 @@ def countable(pod_spec: Json) -> Json:
 
 def _changes(demand: Demand) -> tuple[Sequence[str], dict[str, str]]:
     if not all(map(is_advertised, demand.names)):
-        limits, _ = write_demand(
-            demand.count, memory_mib=demand.memory_mib, memory_percent=demand.memory_percent, compute=demand.compute
-        )
-        return (*demand.names, NVIDIA_GPU), limits
+        return (*demand.names, NVIDIA_GPU), _limits_for(demand)
     if demand.bare and not 0 < demand.memory_units <= _MOST_GIB:
         return (), {CARD: "1"}
     return (), {}
+
+
+def _limits_for(demand: Demand) -> dict[str, str]:
+    """In Drover's own spelling. Raises InvalidInput if no card could meet them."""
+    share = {CARD_MEMORY: demand.memory_mib, CARD_MEMORY_PERCENT: demand.memory_percent, CARD_COMPUTE: demand.compute}
+    amounts = {CARD: demand.count or 1, **share} if any(share.values()) else {NVIDIA_GPU: demand.count}
+    limits = {name: str(amount) for name, amount in amounts.items() if amount}
+    read_demands([], [Container(name="main", resources=Requirements(limits=dict(limits)))], {})
+    return limits
