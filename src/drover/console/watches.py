@@ -20,14 +20,14 @@ from drover.kinds.table import KINDS
 from drover.kube.client import EVERYTHING, Selection
 from drover.model.faults import Fault
 from drover.objects.drains import DRAIN_ANNOTATION
-from drover.objects.jobpods import JobPod
+from drover.objects.jobpods import LIVE_PODS, JobPod
 from drover.objects.jobs import JobObject
 from drover.objects.nodecards import Inventory, NodeCards
 from drover.objects.resources import NODE_CARDS, NODES, PODS
 from drover.sdk import JobInfo, NodeInfo, fold_sweeps
 from drover.sdk.jobs import Found
 from drover.sdk.namespaces import usual_queues
-from drover.sdk.nodes import LIVE_PODS, Holder, NodeObject, describe_node, holder_of, holders_by_card, loads_of
+from drover.sdk.nodes import Holder, NodeObject, describe_node, holder_of, holders_by_card, loads_of
 
 _RACK_LABELS = ("network.topology.nvidia.com/block", "topology.kubernetes.io/zone")
 

@@ -16,6 +16,7 @@ WAIT_CONTAINER = "wait-for-workers"  # If it times out, the job fails: a retry w
 HEARTBEAT_CONTAINER = "drover-heartbeat"
 CODE_CONTAINER = "init-code"  # Its termination message is the revision of the code that it fetched.
 NOT_FOUND = "ContainerStatusUnknown"  # The reason of an exit that the kubelet did not see, and made up.
+LIVE_PODS = "status.phase!=Succeeded,status.phase!=Failed,spec.nodeName!="  # Selects those that hold room.
 
 
 class Waiting(Wire):

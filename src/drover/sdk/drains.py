@@ -9,13 +9,13 @@ from datetime import UTC, datetime
 from drover.errors import Conflict, Forbidden, InvalidInput, NotFound, TimedOut, Unreachable
 from drover.kube.client import Client, Selection
 from drover.objects.drains import DRAIN_ANNOTATION, WARNING_CONDITION, DrainOrder, read_order, write_order
-from drover.objects.jobpods import JobPod
+from drover.objects.jobpods import LIVE_PODS, JobPod
 from drover.objects.meta import Meta, Named, Wire
 from drover.objects.remarks import check_reason
 from drover.objects.resources import NODES, PODS
 from drover.objects.schema import suggestion
 from drover.objects.terms import TICKET_ANNOTATION
-from drover.sdk.nodes import LIVE_PODS, loads_of
+from drover.sdk.nodes import loads_of
 
 _POLL_SECONDS = 1.0
 _ASKED_BY_NAME = 8  # For more nodes, one list of all pods is cheaper.

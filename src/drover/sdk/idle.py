@@ -6,12 +6,12 @@ from datetime import datetime
 from msgspec import Struct
 
 from drover.kube.client import Client, Selection
-from drover.objects.jobpods import JobPod
+from drover.objects.jobpods import LIVE_PODS, JobPod
 from drover.objects.nodecards import Inventory
 from drover.objects.resources import PODS
 from drover.objects.terms import SUBMITTER_ANNOTATION, TICKET_ANNOTATION, read_ticket
 from drover.sdk.card_hours import user_of
-from drover.sdk.nodes import LIVE_PODS, holder_of, idle_since, loads_of, read_inventories
+from drover.sdk.nodes import holder_of, idle_since, loads_of, read_inventories
 
 
 class IdleCard(Struct, rename="camel"):

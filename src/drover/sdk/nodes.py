@@ -15,7 +15,7 @@ from drover.model.cards import WHOLE, Card, Demand, Load, pod_use, total_use
 from drover.model.quarantine import Quarantine
 from drover.objects.assignment import read_assignment
 from drover.objects.drains import DrainOrder, read_order
-from drover.objects.jobpods import ROLE_LABEL, Condition, JobPod
+from drover.objects.jobpods import LIVE_PODS, ROLE_LABEL, Condition, JobPod
 from drover.objects.meta import Named, Wire
 from drover.objects.nodecards import Activity, Inventory, NodeCards
 from drover.objects.nodehealth import StoredTaint
@@ -26,7 +26,6 @@ from drover.sdk.room import Room, room_on
 
 T = TypeVar("T")
 
-LIVE_PODS = "status.phase!=Succeeded,status.phase!=Failed,spec.nodeName!="
 _ROLE_PREFIX = "node-role.kubernetes.io/"
 
 

@@ -5,11 +5,11 @@ from collections import defaultdict
 from datetime import datetime
 
 from drover.kube.client import Client, Selection
-from drover.objects.jobpods import JOB_UID_LABEL, JobPod
+from drover.objects.jobpods import JOB_UID_LABEL, LIVE_PODS, JobPod
 from drover.objects.meta import Wire
 from drover.objects.resources import PODS
 from drover.sdk.listing import Sieve, select
-from drover.sdk.nodes import LIVE_PODS, CardInfo, describe_card, holder_of, loads_of, read_inventories
+from drover.sdk.nodes import CardInfo, describe_card, holder_of, loads_of, read_inventories
 
 
 class HeldCard(Wire, kw_only=True):
