@@ -131,13 +131,13 @@ def test_a_gang_gets_its_code_and_shares_from_the_private_image(cluster, client,
     until(lambda: all("2048 MiB" in cluster.log(name, "team") for name in (master, worker)), what="the limiter")
 
     programs = "rsync --version; ssh -G localhost; unshare -V; mount -V; tar --version; /usr/sbin/chroot --version"
-    script = f"{programs}; test -x /opt/drover/libexec/kubectl; tensorboard --version; id -un"
+    script = f"{programs}; test -x /opt/drover/libexec/kubectl; tensorboard --version; id -un 65532"
     inside = cluster.kubectl("exec", "-n", SYSTEM, "deploy/drover-operator", "--", "sh", "-ec", script)
     assert inside.stdout.endswith("\ndrover\n")
 
 
 def test_the_policies_hold_users_to_their_queues_and_cards(cluster):
-    user = door.Person(cluster, "team", "stranger")
+    user = door.Person(cluster, "default", "stranger")
     for manifest in door.ways_into("research"):
         assert "not linked to the queue research" in user.refusal(manifest), manifest
     for manifest in (*door.workloads(), *door.gangs()):

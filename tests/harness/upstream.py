@@ -48,7 +48,7 @@ def controller(account, image):
 
 def device_plugin(command=("true",), name="nvidia-device-plugin-daemonset", image=HOST_IMAGE, **spec):
     folder = "/var/lib/kubelet/device-plugins"
-    main = {"name": "main", "image": image, "imagePullPolicy": "Never", "command": command}
+    main = {"name": "main", "image": image, "imagePullPolicy": "IfNotPresent", "command": command}
     main["volumeMounts"] = [{"name": "plugins", "mountPath": folder}]
     made = deployment(name, pod(name, main, volumes=[{"name": "plugins", "hostPath": {"path": folder}}], **spec))
     del made["spec"]["replicas"]
