@@ -127,7 +127,7 @@ def schemas(cluster):
 
 def test_the_install_says_what_it_found_and_takes_nothing_over(cluster):
     before = (schemas(cluster), everything(cluster, TEAM), everything(cluster, OTHERS))
-    done = cluster.drover("install", f"--image={HOST_IMAGE}", ONE_OF_EACH)
+    done = cluster.drover("install", f"--image={HOST_IMAGE}:latest", ONE_OF_EACH)
     for words in (
         "Found Kubeflow's CRD pytorchjobs.kubeflow.org. It is left as it is.",
         "Found Volcano's scheduler, Deployment volcano-system/volcano-scheduler.",
@@ -287,6 +287,6 @@ def test_a_reinstall_does_not_leave_drovers_own_jobs_behind(cluster, client):
     cluster.kubectl("label", "namespace", OTHERS, "drover.dev/moved=true")
     assert f"drover move namespace {OTHERS} --back" in cluster.drover("uninstall").stderr
 
-    again = ("install", f"--image={HOST_IMAGE}", "--dry-run")
+    again = ("install", f"--image={HOST_IMAGE}:latest", "--dry-run")
     assert f"An earlier Drover ran jobs in {TEAM}," in cluster.drover(*again, check=False).stderr
     cluster.drover(*again, "--take-over=namespaces")
