@@ -8,6 +8,7 @@ from drover.install import checks, images, rollout
 from drover.install.helm import Release
 from drover.install.history import History
 from drover.objects.meta import Meta
+from drover.objects.refusals import ENFORCE_LABEL
 from drover.version import VERSION
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
@@ -72,7 +73,7 @@ def test_an_upgrade_neither_goes_back_nor_keeps_an_old_image():
 
 
 def test_pod_security_matters_only_with_a_privileged_pod():
-    namespace = Meta(name="ml", labels={checks.POD_SECURITY: "baseline"})
+    namespace = Meta(name="ml", labels={ENFORCE_LABEL: "baseline"})
     agent = {"spec": {"template": {"spec": {"containers": [{"securityContext": {"privileged": True}}]}}}}
     checks.namespace_fits(namespace, [{"kind": "Role"}])
     with pytest.raises(Misconfigured, match="kubectl label --overwrite namespace ml"):

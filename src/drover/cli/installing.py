@@ -13,7 +13,7 @@ import click
 import msgspec
 
 from drover.cli.completing import CLUSTER
-from drover.cli.flags import DURATION, F, cluster_options
+from drover.cli.flags import DURATION, cluster_options, together
 from drover.cli.output import note, output_option, plain, print_data
 from drover.errors import InvalidInput
 from drover.install import change, checks, images, plan, standing, takeover
@@ -46,41 +46,35 @@ class _Outcome(msgspec.Struct, rename="camel"):
     warnings: list[str]
 
 
-def change_options(command: F) -> F:
-    options = (
-        click.option("--image", metavar="NAME[:TAG]", help=f"Drover's image. The tag is {VERSION} by default."),
-        click.option("-f", "--values", "files", multiple=True, type=click.File("rb"), help="A file of chart values."),
-        click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="Set a value of the chart."),
-        click.option(
-            "--registry-user",
-            metavar="NAME",
-            help=f"Make a pull secret for the image. The password is read from ${_PASSWORD} or standard input.",
-        ),
-        click.option(
-            "--share-pull-secret",
-            "shared_with",
-            multiple=True,
-            metavar="NAMESPACE",
-            help="Copy it there, for the containers that Drover adds to jobs. That namespace's users can read it.",
-        ),
-        click.option(
-            "--take-over",
-            multiple=True,
-            type=click.Choice([*(part.value for part in takeover.Part), "all"]),
-            help="From Volcano, Kubeflow or a device plugin. Otherwise Drover leaves them all that they have.",
-        ),
-        click.option(
-            "--list-images", is_flag=True, help="Only print the images that these flags need. Asks no cluster."
-        ),
-        dry_run_option,
-        click.option("--timeout", type=DURATION, default="10m", show_default=True, help="With 0, do not wait."),
-        click.option("--keep", is_flag=True, help="Do not undo a failure, so that you can look at it."),
-        output_option,
-        cluster_options,
-    )
-    for option in reversed(options):
-        command = option(command)
-    return command
+change_options = together(
+    click.option("--image", metavar="NAME[:TAG]", help=f"Drover's image. The tag is {VERSION} by default."),
+    click.option("-f", "--values", "files", multiple=True, type=click.File("rb"), help="A file of chart values."),
+    click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="Set a value of the chart."),
+    click.option(
+        "--registry-user",
+        metavar="NAME",
+        help=f"Make a pull secret for the image. The password is read from ${_PASSWORD} or standard input.",
+    ),
+    click.option(
+        "--share-pull-secret",
+        "shared_with",
+        multiple=True,
+        metavar="NAMESPACE",
+        help="Copy it there, for the containers that Drover adds to jobs. That namespace's users can read it.",
+    ),
+    click.option(
+        "--take-over",
+        multiple=True,
+        type=click.Choice([*(part.value for part in takeover.Part), "all"]),
+        help="From Volcano, Kubeflow or a device plugin. Otherwise Drover leaves them all that they have.",
+    ),
+    click.option("--list-images", is_flag=True, help="Only print the images that these flags need. Asks no cluster."),
+    dry_run_option,
+    click.option("--timeout", type=DURATION, default="10m", show_default=True, help="With 0, do not wait."),
+    click.option("--keep", is_flag=True, help="Do not undo a failure, so that you can look at it."),
+    output_option,
+    cluster_options,
+)
 
 
 def run_change(flags: dict[str, Any], *, upgrade: bool) -> None:

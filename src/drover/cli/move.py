@@ -5,7 +5,7 @@ import click
 import msgspec
 
 from drover.cli.completing import CLUSTER, complete_nodes
-from drover.cli.flags import DURATION, F, cluster_options
+from drover.cli.flags import DURATION, cluster_options, together
 from drover.cli.installing import dry_run_option, warn
 from drover.cli.output import note, output_option, plain, print_data, print_table
 from drover.errors import Conflict
@@ -16,19 +16,14 @@ from drover.objects.meta import Named
 from drover.objects.moving import MOVED_LABEL
 from drover.objects.resources import NAMESPACES, NODES
 
-
-def _move_options(command: F) -> F:
-    options = (
-        click.option("--back", is_flag=True, help="Give them back to what ran them before."),
-        click.option("--force", is_flag=True, help="Even if that would harm something that runs."),
-        dry_run_option,
-        click.option("--timeout", type=DURATION, default="2m", show_default=True, help="How long to wait for Drover."),
-        output_option,
-        cluster_options,
-    )
-    for option in reversed(options):
-        command = option(command)
-    return command
+_move_options = together(
+    click.option("--back", is_flag=True, help="Give them back to what ran them before."),
+    click.option("--force", is_flag=True, help="Even if that would harm something that runs."),
+    dry_run_option,
+    click.option("--timeout", type=DURATION, default="2m", show_default=True, help="How long to wait for Drover."),
+    output_option,
+    cluster_options,
+)
 
 
 @click.group("move")

@@ -28,28 +28,27 @@ from drover.doctor.snapshot import (
     known,
 )
 from drover.errors import DroverError, Forbidden, NotFound
-from drover.install import checks, definitions, history, neighbours, rollout
+from drover.install import definitions, history, neighbours, rollout
 from drover.install.helm import Release
 from drover.install.standing import Standing
 from drover.kube.client import EVERYTHING, Client, Selection, decode
 from drover.kube.discovery import discover
 from drover.kube.errors import NotServed
 from drover.objects import resources
+from drover.objects.configmaps import ConfigMap
+from drover.objects.installation import OWN_SELECTOR, PUBLIC_NAMESPACE, SITE_NAME
+from drover.objects.jobpods import LIVE_PODS
 from drover.objects.meta import Json, Named
 from drover.objects.moving import MOVED_LABEL
 from drover.objects.nodecards import NodeCards
+from drover.objects.refusals import ENFORCE_LABEL
 from drover.version import VERSION
 
 T = TypeVar("T")
 _FromHelm = tuple[Record | Unread, list[str] | Unread, Rights | Unread]
 
-_OURS = "app.kubernetes.io/name=drover"
-_LIVE = Selection(fields="spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed")
+_LIVE = Selection(fields=LIVE_PODS)
 _MOST_EVENTS = 500
-
-
-class _Site(Named):
-    data: dict[str, str] = {}  # noqa: RUF012
 
 
 async def attempt(what: str, read: Awaitable[T], timeout: float) -> T | Unread:
@@ -143,7 +142,7 @@ class Survey:
 
     async def _site(self) -> Site | None:
         try:
-            found = await self._client.get(resources.CONFIG_MAPS, history.SITE, namespace="kube-public", into=_Site)
+            found = await self._client.get(resources.CONFIG_MAPS, SITE_NAME, namespace=PUBLIC_NAMESPACE, into=ConfigMap)
         except NotFound:
             return None
         self._release = history.owner(found.metadata) or self._release
@@ -195,17 +194,19 @@ class Survey:
             found = await self._client.get(resources.NAMESPACES, self._release.namespace, into=Named)
         except NotFound:
             return ""
-        return found.metadata.labels.get(checks.POD_SECURITY, "")
+        return found.metadata.labels.get(ENFORCE_LABEL, "")
 
     async def _own(self, resource: resources.Resource, *, labels: str = "", fields: str = "") -> Sequence[Json]:
         return await self._client.list(resource, Selection(self._release.namespace, labels, fields), into=Json)
 
     async def _workloads(self) -> list[Workload]:
         kinds = (resources.DEPLOYMENTS, resources.DAEMON_SETS)
-        return [reading.workload(kind.kind, each) for kind in kinds for each in await self._own(kind, labels=_OURS)]
+        return [
+            reading.workload(kind.kind, each) for kind in kinds for each in await self._own(kind, labels=OWN_SELECTOR)
+        ]
 
     async def _own_pods(self) -> list[OwnPod]:
-        return list(map(reading.own_pod, await self._own(resources.PODS, labels=_OURS)))
+        return list(map(reading.own_pod, await self._own(resources.PODS, labels=OWN_SELECTOR)))
 
     async def _events(self) -> list[Event]:
         found = map(reading.event, await self._own(resources.EVENTS, fields="type=Warning"))

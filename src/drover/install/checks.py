@@ -9,12 +9,12 @@ from drover.install import images
 from drover.install.history import History
 from drover.kube.client import Client, decode
 from drover.objects.meta import Json, Meta
+from drover.objects.refusals import ENFORCE_LABEL
 from drover.objects.resources import SELF_ACCESS_REVIEWS
 from drover.version import VERSION
 
 OLDEST_KUBERNETES = "1.30"
 NEWEST_KUBERNETES = "1.34"
-POD_SECURITY = "pod-security.kubernetes.io/enforce"
 _ABANDONED = timedelta(minutes=10)  # Twice the time that Helm gives itself.
 
 
@@ -86,12 +86,12 @@ def image_is_chosen(image: str, history: History) -> None:
 def namespace_fits(namespace: Meta, objects: Iterable[Json]) -> None:
     if namespace.deletion_timestamp:
         raise Conflict(f"Namespace {namespace.name} is being deleted.", "Wait until it is gone.")
-    level = namespace.labels.get(POD_SECURITY, "privileged")
+    level = namespace.labels.get(ENFORCE_LABEL, "privileged")
     privileged = any(each.get("securityContext", {}).get("privileged") for each in images.containers(objects))
     if privileged and level != "privileged":
         raise Misconfigured(
             f"Namespace {namespace.name} enforces the Pod Security level {level}, which refuses the agent.",
-            f"Allow it: kubectl label --overwrite namespace {namespace.name} {POD_SECURITY}=privileged",
+            f"Allow it: kubectl label --overwrite namespace {namespace.name} {ENFORCE_LABEL}=privileged",
         )
 
 

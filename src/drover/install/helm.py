@@ -12,6 +12,7 @@ import yaml
 from drover.bundled import CHART
 from drover.errors import Conflict, DroverError, InvalidInput, Misconfigured
 from drover.install.values import advice
+from drover.objects.installation import USUAL_NAMESPACE
 from drover.objects.meta import Json
 
 _OLDEST = (3, 17)
@@ -27,7 +28,7 @@ class Busy(Conflict):
 @dataclass(frozen=True)
 class Release:
     name: str = "drover"
-    namespace: str = "drover-system"
+    namespace: str = USUAL_NAMESPACE
 
 
 @dataclass(frozen=True)

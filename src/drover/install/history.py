@@ -6,15 +6,10 @@ from dataclasses import dataclass
 from drover.errors import NotFound
 from drover.install.helm import Release
 from drover.kube.client import Client, Selection
-from drover.objects.meta import Meta, Named, Wire
+from drover.objects.configmaps import ConfigMap
+from drover.objects.installation import PUBLIC_NAMESPACE, SITE_NAME
+from drover.objects.meta import Meta, Named
 from drover.objects.resources import CONFIG_MAPS, SECRETS
-
-SITE = "drover-site"  # A ConfigMap in kube-public, which every release has whatever its values.
-
-
-class _Site(Wire):
-    metadata: Meta
-    data: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -46,7 +41,7 @@ async def read(client: Client, usual: Release) -> History:
     """Of the release that the cluster has, under whatever name and namespace, or else of the usual one."""
     release, version, image = usual, "", ""
     with contextlib.suppress(NotFound):
-        site = await client.get(CONFIG_MAPS, SITE, namespace="kube-public", into=_Site)
+        site = await client.get(CONFIG_MAPS, SITE_NAME, namespace=PUBLIC_NAMESPACE, into=ConfigMap)
         release = owner(site.metadata) or usual
         version, image = site.metadata.labels.get("app.kubernetes.io/version", ""), site.data.get("image", "")
     records = Selection(release.namespace, labels=f"owner=helm,name={release.name}", metadata_only=True)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from drover.errors import InvalidInput
-from drover.install.history import SITE
+from drover.objects.installation import SITE_NAME
 from drover.objects.meta import Json
 
 _NAME = re.compile(
@@ -30,7 +30,7 @@ def as_values(image: str) -> list[str]:
 
 def own(objects: Iterable[Json]) -> str:
     """Drover's image, in the rendered chart."""
-    (site,) = (each for each in objects if each["kind"] == "ConfigMap" and each["metadata"]["name"] == SITE)
+    (site,) = (each for each in objects if each["kind"] == "ConfigMap" and each["metadata"]["name"] == SITE_NAME)
     return str(site["data"]["image"])
 
 

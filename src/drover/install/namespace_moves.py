@@ -23,6 +23,7 @@ from drover.objects.jobpods import JobPod
 from drover.objects.jobs import PROGRESS_FIELD, JobObject, read_progress
 from drover.objects.meta import Named
 from drover.objects.moving import MOVED_LABEL, is_moved
+from drover.objects.queues import LINK_PREFIX
 from drover.objects.resources import CLUSTER_ROLE_BINDINGS, NAMESPACES, PODS
 from drover.objects.schema import InvalidField
 
@@ -86,7 +87,7 @@ async def unlinked(client: Client, jobs: Sequence[Passage]) -> list[str]:
     """Their queues that nobody may use under Drover. Volcano has no links."""
     bindings = await client.list(CLUSTER_ROLE_BINDINGS, Selection(metadata_only=True), into=Named)
     linked = {each.metadata.name for each in bindings}
-    return sorted({job.queue for job in jobs if job.queue and f"drover-queue:{job.queue}" not in linked})
+    return sorted({job.queue for job in jobs if job.queue and LINK_PREFIX + job.queue not in linked})
 
 
 async def moved(client: Client) -> list[str]:

@@ -11,6 +11,7 @@ from drover.errors import Misconfigured, NotFound, TimedOut
 from drover.install import neighbours
 from drover.install.standing import Standing
 from drover.kube.client import Client, Selection
+from drover.objects.installation import OWN_SELECTOR
 from drover.objects.jobpods import JobPod
 from drover.objects.meta import Named
 from drover.objects.moving import MOVED_LABEL
@@ -18,7 +19,7 @@ from drover.objects.nodecards import Inventory, NodeCards
 from drover.objects.resources import NODE_CARDS, NODES, PODS
 
 AGENT = "agent"
-_AGENTS = f"app.kubernetes.io/name=drover,app.kubernetes.io/component={AGENT}"
+_AGENTS = f"{OWN_SELECTOR},app.kubernetes.io/component={AGENT}"
 _POLL_SECONDS = 0.5
 
 

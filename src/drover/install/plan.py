@@ -26,6 +26,7 @@ from drover.install.history import History
 from drover.kube.client import Client
 from drover.kube.discovery import discover
 from drover.objects.meta import Json, Meta, Named
+from drover.objects.refusals import ENFORCE_LABEL
 from drover.objects.resources import DEFINITIONS, NAMESPACES, Resource
 
 _AT_ONCE = 4
@@ -121,7 +122,7 @@ async def make(client: Client, helm: Helm, request: Request, scratch: Path) -> P
 
 
 def own_namespace(release: Release) -> Json:
-    metadata = {"name": release.namespace, "labels": {checks.POD_SECURITY: "privileged"}}
+    metadata = {"name": release.namespace, "labels": {ENFORCE_LABEL: "privileged"}}
     return {"apiVersion": NAMESPACES.api_version, "kind": NAMESPACES.kind, "metadata": metadata}
 
 

@@ -14,13 +14,13 @@ from drover.errors import DroverError, TimedOut
 from drover.install.helm import Release
 from drover.install.history import owner
 from drover.kube.client import Client, Selection, decode
+from drover.objects.installation import OWN_SELECTOR
 from drover.objects.meta import Json, Meta, Named, Wire
 from drover.objects.resources import DAEMON_SETS, DEPLOYMENTS, EVENTS, NODES, POD_GROUPS, PODS, WEBHOOKS
 from drover.objects.terms import SUBMITTER_ANNOTATION
 
 NO_IMAGE = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
 CRASHES = 3
-_OURS = "app.kubernetes.io/name=drover"
 _PATIENCE_SECONDS = 60  # For a failure that may pass, such as a registry's.
 _REFUSED_PULL = re.compile(
     "401 Unauthorized|403 Forbidden|: not found|manifest unknown|access denied|authorization failed"
@@ -58,7 +58,7 @@ class _Node(Wire):
 
 
 async def look(client: Client, release: Release) -> Rollout:
-    ours = Selection(release.namespace, labels=_OURS)
+    ours = Selection(release.namespace, labels=OWN_SELECTOR)
     *listed, pods = await asyncio.gather(
         *(client.list(resource, ours, into=Json) for resource in (DEPLOYMENTS, DAEMON_SETS, PODS))
     )
@@ -184,7 +184,8 @@ async def awaits_webhook(client: Client, release: Release) -> bool:
 
 async def gone(client: Client, release: Release) -> list[str]:
     """Wait a while for the release's pods to go, and name those that have not."""
-    deadline, ours = time.monotonic() + _GONE_SECONDS, Selection(release.namespace, labels=_OURS, metadata_only=True)
+    deadline = time.monotonic() + _GONE_SECONDS
+    ours = Selection(release.namespace, labels=OWN_SELECTOR, metadata_only=True)
     while (pods := await client.list(PODS, ours, into=Named)) and time.monotonic() < deadline:  # noqa: ASYNC110
         await asyncio.sleep(0.5)
     return [pod.metadata.name for pod in pods]

@@ -6,9 +6,11 @@ import msgspec
 from msgspec import field
 
 from drover.errors import NotFound
-from drover.install.history import SITE
 from drover.kube.client import Client
-from drover.objects.meta import Json, Named, Wire
+from drover.model.words import listed
+from drover.objects.configmaps import ConfigMap
+from drover.objects.installation import PUBLIC_NAMESPACE, SITE_NAME
+from drover.objects.meta import Json, Wire
 from drover.objects.resources import CONFIG_MAPS
 
 
@@ -24,35 +26,27 @@ class Standing(Wire, omit_defaults=False):
 
     def in_words(self) -> Iterator[str]:
         if self.namespaces:
-            yield f"Only namespaces that have moved get Drover's {_listed(self.namespaces)}: drover move namespace NAME"
+            yield f"Only namespaces that have moved get Drover's {listed(self.namespaces)}: drover move namespace NAME"
         if self.nodes:
-            yield f"Only nodes that have moved get Drover's {_listed(self.nodes)}: drover move node NAME"
+            yield f"Only nodes that have moved get Drover's {listed(self.nodes)}: drover move node NAME"
         if self.schedulers:
-            yield f"Drover's scheduler does not answer to {_listed(self.schedulers, 'or')}."
+            yield f"Drover's scheduler does not answer to {listed(self.schedulers, len(self.schedulers), 'or')}."
         if self.leave_queues:
             yield "The status of Queues is left to Volcano."
 
 
-class _Site(Named):
-    data: dict[str, str] = field(default_factory=dict)
-
-
 async def read(client: Client) -> Standing:
     try:
-        return _of_site((await client.get(CONFIG_MAPS, SITE, namespace="kube-public", into=_Site)).data)
+        return _of_site((await client.get(CONFIG_MAPS, SITE_NAME, namespace=PUBLIC_NAMESPACE, into=ConfigMap)).data)
     except NotFound:
         raise NotFound("Drover is not installed in this cluster.", "Install it with: drover install") from None
 
 
 def of_chart(objects: Sequence[Json]) -> Standing:
     return _of_site(
-        next(each for each in objects if (each["kind"], each["metadata"]["name"]) == ("ConfigMap", SITE))["data"]
+        next(each for each in objects if (each["kind"], each["metadata"]["name"]) == ("ConfigMap", SITE_NAME))["data"]
     )
 
 
 def _of_site(data: dict[str, str]) -> Standing:
     return msgspec.json.decode(data.get("moveOver", "{}"), type=Standing)
-
-
-def _listed(names: Sequence[str], last: str = "and") -> str:
-    return f"{', '.join(names[:-1])} {last} {names[-1]}" if names[1:] else names[0]

@@ -6,7 +6,8 @@ from msgspec.structs import astuple
 
 from drover.doctor.findings import Ailment, Severity, Symptom, on_node
 from drover.doctor.snapshot import AGENT, CannotTell, Site, Snapshot, Unread, known
-from drover.install.checks import NEWEST_KUBERNETES, OLDEST_KUBERNETES, POD_SECURITY, numbers
+from drover.install.checks import NEWEST_KUBERNETES, OLDEST_KUBERNETES, numbers
+from drover.objects.refusals import ENFORCE_LABEL
 
 _FINE_GRAINED = "1.33"  # From which a kubelet lists its pods to an agent without the right to nodes/proxy.
 
@@ -104,7 +105,7 @@ def pod_security(snapshot: Snapshot) -> Iterator[Symptom]:
     level, namespace = known(snapshot.pod_security), snapshot.namespace
     if level not in ("", "privileged") and snapshot.workload(AGENT):
         message = f"Namespace {namespace} enforces the Pod Security level {level}, which refuses each new agent."
-        fix = f"kubectl label --overwrite namespace {namespace} {POD_SECURITY}=privileged"
+        fix = f"kubectl label --overwrite namespace {namespace} {ENFORCE_LABEL}=privileged"
         yield Symptom(Ailment("PodSecurity", Severity.ERROR, message, fix))
 
 

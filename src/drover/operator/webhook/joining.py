@@ -11,9 +11,9 @@ from drover.errors import InvalidInput, NotFound
 from drover.kube.client import Client
 from drover.model.queues import DEFAULT
 from drover.objects.gang_markers import read_membership
-from drover.objects.meta import Json, Meta, Named, Wire
+from drover.objects.meta import Json, Named, Wire
 from drover.objects.resources import NAMESPACES, PLUGIN_GROUPS, POD_GROUPS
-from drover.objects.terms import QUEUE_ANNOTATION
+from drover.objects.terms import QUEUE_ANNOTATION, named_queue
 from drover.operator.webhook.mutations import Patch, Request, annotate
 
 _TO_THE_POD = {"Pod": (), "CronJob": ("spec", "jobTemplate", "spec", "template")}
@@ -35,9 +35,10 @@ async def join(client: Client, request: Request) -> Patch:
     group = await _find(client, read_membership(meta, {})[0], request.namespace)
     if group is None:
         return []
-    queue = (group.spec.queue if group.spec.queue != DEFAULT else "") or _named(group.metadata) or _named(meta)
-    queue = queue or _named((await client.get(NAMESPACES, request.namespace, into=Named)).metadata) or DEFAULT
-    return annotate(meta, QUEUE_ANNOTATION, queue, path)
+    queue = group.spec.queue if group.spec.queue != DEFAULT else ""
+    queue = queue or named_queue(group.metadata.annotations) or named_queue(meta.annotations)
+    queue = queue or named_queue((await client.get(NAMESPACES, request.namespace, into=Named)).metadata.annotations)
+    return annotate(meta, QUEUE_ANNOTATION, queue or DEFAULT, path)
 
 
 async def _find(client: Client, name: str, namespace: str) -> _Group | None:
@@ -45,7 +46,3 @@ async def _find(client: Client, name: str, namespace: str) -> _Group | None:
         with contextlib.suppress(InvalidInput, NotFound):
             return await client.get(resource, name, namespace=namespace, into=_Group)
     return None
-
-
-def _named(meta: Meta) -> str:
-    return meta.annotations.get(QUEUE_ANNOTATION, "").strip()
