@@ -92,6 +92,7 @@ def test_so_is_a_wrong_list_of_nodes(simulate, nodes, said):
         (("--quota", "defualt=4"), "Did you mean default"),
         (("--quota", "4"), "vision=16"),
         (("--add-nodes", "1:h100"), "The models are"),
+        (("--add-nodes", "99999999"), "over 20,000 nodes"),
         (("--compare",), "needs a change"),
         (("--fill", "--lend"), "only its nodes"),
     ],
@@ -99,6 +100,38 @@ def test_so_is_a_wrong_list_of_nodes(simulate, nodes, said):
 def test_and_a_wrong_flag(simulate, flags, said):
     with pytest.raises((InvalidInput, click.UsageError), match=said):
         simulate(JOBS, *flags)
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        (("--quota", "default=6", "--ceiling", "default=4"), "quota of 6 cards, but its ceiling holds it to 4"),
+        (("--assume", "4h"), "is a list of nodes"),
+        (("--empty",), "is a list of nodes"),
+        (("--quota", "default=4", "--ceiling", "default=4"), ""),
+    ],
+)
+def test_a_flag_that_cannot_have_its_effect_brings_a_warning(simulate, monkeypatch, flags, said):
+    warnings = []
+    monkeypatch.setattr("drover.cli.simulate.complain", warnings.append)
+    simulate(JOBS, *flags)
+    assert [said in each.message for each in warnings] == ([True] if said else [])
+
+
+def test_an_amount_with_a_unit_may_have_a_decimal_comma(tmp_path):
+    (path := tmp_path / "jobs.csv").write_text("arrival;duration;cards;memory\n0;1,5h;1;1,5 Ti\n")
+    [job] = read_jobs(path)
+    assert (job.duration, job.pods[0].memory) == (5400, 3 << 39)
+    path.write_text("arrival;duration;cards;memory\n0;1;1;1,500Mi\n")
+    with pytest.raises(InvalidInput, match="memory is '1,500Mi'"):
+        read_jobs(path)
+
+
+def test_names_that_differ_in_case_or_in_unicode_form_are_one(simulate):
+    jobs = "arrival,duration,cards,queue,user\n0,10,4,Vision,Zo\u00eb\n0,10,4,vision,zoe\u0308\n"
+    (report,), _ = simulate(jobs, "--quota", "VISION=4")
+    assert [(each["name"], each["jobs"], each["longest"]) for each in report["byQueue"]] == [("Vision", 2, 10)]
+    assert report["fairness"] is None
 
 
 def test_alibabas_fractions_are_thousandths_and_a_card_takes_any_number(simulate):

@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 import pytest
 
 from drover.simulate.policies import POLICIES
+from drover.simulate.tables import duration
 from tests.harness.cluster import DROVER
 
 TWO_NODES = "name,cards,count,model\nn,8,2,a100\n"
@@ -48,6 +49,22 @@ def test_the_report_has_the_figures_of_the_day(simulate):
         ("9-63", None),
     ]
     assert [each["job"] for each in report["stranded"]] == ["3"]
+
+
+@pytest.mark.parametrize("policy", ["drover", "fifo"])
+def test_cards_are_not_wanted_by_a_job_that_they_could_never_run(simulate, policy):
+    jobs = "arrival,duration,cards,models\n0,100,9,\n0,100,1,h100\n0,100,6,\n0,100,4,\n200,1,1,\n"
+    (report,), _ = simulate(jobs, "--policy", policy)
+    assert report["idleWhileWanted"] == pytest.approx(100 * 2 / 200 / 8)
+
+
+def test_the_median_of_two_waits_lies_between_them(simulate):
+    (report,), _ = simulate("arrival,duration,cards\n0,100,8\n0,100,8\n")
+    assert report["overall"]["median"] == 50
+
+
+def test_waits_under_an_hour_are_shown_in_minutes():
+    assert [duration(each) for each in (59, 552, 900, 3600)] == ["59s", "9.2m", "15.0m", "1.00h"]
 
 
 def test_a_queue_that_never_runs_counts_against_fairness(simulate):

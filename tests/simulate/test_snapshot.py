@@ -50,6 +50,12 @@ def test_a_drain_moves_its_work_to_a_new_node(simulate):
     ]
 
 
+def test_a_job_keeps_to_its_queues_quota_in_whatever_case_it_names_it(simulate):
+    jobs = "arrival,duration,cards,queue\n0,10,1,Vision\n0,10,1,Vision\n"
+    (report,), _ = simulate(jobs, "--empty", "--add-nodes", "1", nodes=snapshot())
+    assert [(each["name"], each["longest"]) for each in report["byQueue"]] == [("vision", 10)]
+
+
 def test_a_node_helps_only_with_quota_to_match(simulate):
     (report,), _ = simulate(None, "--add-nodes", "1", nodes=snapshot())
     assert "vision" in report["stranded"][0]["reason"]

@@ -12,9 +12,9 @@ import click
 
 from drover.cli.files import FILE, check_writable, write_whole
 from drover.cli.flags import DURATION
-from drover.cli.output import output_option, plain, print_data, print_table
+from drover.cli.output import complain, output_option, plain, print_data, print_table
 from drover.errors import InvalidInput
-from drover.simulate.changes import Changes, weighed
+from drover.simulate.changes import Changes, capped_quotas, weighed
 from drover.simulate.fill import fill
 from drover.simulate.machines import read_site
 from drover.simulate.page import write_page
@@ -25,6 +25,7 @@ from drover.simulate.report import Report, report
 from drover.simulate.sheet import read_text
 from drover.simulate.site import Site
 from drover.simulate.snapshot import read_snapshot
+from drover.simulate.spelling import respelt
 from drover.simulate.tables import tables
 from drover.simulate.traces import read_jobs
 from drover.simulate.workload import Job
@@ -34,7 +35,7 @@ _POLICIES = "\b\nPolicies:\n" + "\n".join(f"  {name:10}{policy.summary}" for nam
 
 
 def _more_nodes(text: str) -> tuple[int, str]:
-    if not (match := re.fullmatch(r"([0-9]{1,6})(?::(.+))?", text)):
+    if not (match := re.fullmatch(r"([0-9]{1,18})(?::(.+))?", text)):
         raise click.BadParameter(f"{text!r} is not a count. Write 4, 4:a100 or 4:node1.")
     return int(match[1]), match[2] or ""
 
@@ -113,14 +114,16 @@ def command(
     _check_flags(changes, filling=filling, compare=compare)
     check_writable([out, html], inputs=[nodes_file, jobs_file])
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    site, found = _read_cluster(nodes_file, math.inf if assume is None else assume, empty=empty)
+    site, found = _read_cluster(nodes_file, assume, empty=empty)
     if filling and found:
         raise click.UsageError("A fill starts from empty nodes. Add --empty, to leave the snapshot's jobs out.")
-    jobs = found + (weighed(site, read_jobs(jobs_file, timed=not filling)) if jobs_file else [])
+    jobs = found + (weighed(site, respelt(site, read_jobs(jobs_file, timed=not filling))) if jobs_file else [])
     if not jobs:
         raise InvalidInput("There are no jobs to simulate.", "Give a list of them with --jobs.")
 
     sites = {"": changes.apply(site, jobs)} | ({" (as is)": Changes().apply(site, jobs)} if compare else {})
+    for warning in capped_quotas(sites[""]):
+        complain(InvalidInput(warning))
     records = {
         name + suffix: _run(name + suffix, each, jobs, POLICIES[name], None if filling else checkpoints)
         for name in dict.fromkeys(policies)
@@ -142,12 +145,14 @@ def _check_flags(changes: Changes, *, filling: bool, compare: bool) -> None:
         raise click.UsageError("A fill knows no queues and moves nothing, so only its nodes can be changed.")
 
 
-def _read_cluster(path: Path, assumed: float, *, empty: bool) -> tuple[Site, list[Job]]:
+def _read_cluster(path: Path, assumed: float | None, *, empty: bool) -> tuple[Site, list[Job]]:
     text = read_text(path)
     if not text.lstrip().startswith("{"):
+        if empty or assumed is not None:
+            complain(InvalidInput(f"--assume and --empty are for a snapshot's jobs, and {path} is a list of nodes."))
         return read_site(path, text), []
     snapshot = read_snapshot(path, text)
-    return snapshot.site_from_now(), [] if empty else snapshot.jobs(assumed)
+    return snapshot.site_from_now(), [] if empty else snapshot.jobs(math.inf if assumed is None else assumed)
 
 
 def _run(name: str, site: Site, jobs: list[Job], policy: Policy, checkpoints: float | None) -> Record:

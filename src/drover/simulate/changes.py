@@ -14,6 +14,7 @@ from drover.model.queues import DEFAULT, ROOT, Queue
 from drover.objects.schema import suggestion
 from drover.simulate.machines import MOST_NODES
 from drover.simulate.site import CARD_MIB, Machine, Site
+from drover.simulate.spelling import speller
 from drover.simulate.workload import Job, Piece
 
 _HOSTNAME = "kubernetes.io/hostname"
@@ -39,13 +40,24 @@ class Changes:
         pool = site.pool()
         for name, cards in (*(_by_use(site, jobs) if self.quotas_by_use else ()), *self.quotas):
             queue = _known(queues, name)
-            queues[name] = replace(queue, deserved={**queue.deserved, pool: round(cards * CARD)})
+            queues[queue.name] = replace(queue, deserved={**queue.deserved, pool: round(cards * CARD)})
         for name, cards in self.ceilings:
             queue = _known(queues, name)
-            queues[name] = replace(queue, capability={**queue.capability, pool: round(cards * CARD)})
+            queues[queue.name] = replace(queue, capability={**queue.capability, pool: round(cards * CARD)})
         if self.lend:
             queues = {name: replace(queue, preemptable=name != ROOT) for name, queue in queues.items()}
         return replace(site, queues=tuple(queues.values()), defragment=site.defragment or self.defragment)
+
+
+def capped_quotas(site: Site) -> Iterator[str]:
+    """The API server would refuse such a queue, so only a change can make one."""
+    pool = site.pool()
+    for queue in site.queues:
+        if (quota := queue.deserved.get(pool, 0)) > (ceiling := queue.capability.get(pool, quota)):
+            yield (
+                f"Queue {queue.name} has a quota of {quota / CARD:g} cards, but its ceiling holds it to "
+                f"{ceiling / CARD:g}. Set both, with --quota and --ceiling."
+            )
 
 
 def weighed(site: Site, jobs: Sequence[Job]) -> list[Job]:
@@ -60,7 +72,7 @@ def weighed(site: Site, jobs: Sequence[Job]) -> list[Job]:
 
 
 def _known(queues: dict[str, Queue], name: str) -> Queue:
-    if name not in queues:
+    if (name := speller(queues)(name)) not in queues:
         hint = suggestion(name, queues) or f"There are: {', '.join(sorted(queues))[:300]}."
         raise InvalidInput(f"Neither the cluster nor the jobs have a queue {name[:64]!r}.", hint)
     return queues[name]

@@ -47,7 +47,7 @@ class Sample(NamedTuple):
     at: float
     held: int
     scattered: int  # Free, but on nodes that are in use.
-    wanted: int = 0  # By jobs that wait.
+    wanted: int = 0  # By jobs that wait, and that the nodes could hold.
 
 
 @dataclass(slots=True)

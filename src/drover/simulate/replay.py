@@ -14,7 +14,7 @@ from drover.engine.cycle import schedule
 from drover.engine.room import Supply
 from drover.engine.transaction import Placement
 from drover.model.disruption import Eviction
-from drover.model.pods import Phase, Pod
+from drover.model.pods import Phase, Pod, Shape
 from drover.simulate.policies import Policy
 from drover.simulate.record import Fate, Progress, Record, Sample, Stint, Tally, stint_of
 from drover.simulate.runs import Run, make_run
@@ -57,6 +57,7 @@ class _Replay:
         self._running: dict[Run, None] = {}
         self._waiting: dict[Run, None] = {}
         self._wanted = 0
+        self._possible: dict[frozenset[tuple[Shape, int]], bool] = {}
 
     def run(self, progress: Progress, watcher: Watcher | None) -> Record:
         coming = deque(sorted(enumerate(self._record.fates), key=lambda each: each[1].job.arrival))
@@ -97,7 +98,7 @@ class _Replay:
                 self._begin(pod.uid, Stint(run.fate.job.name, pod.node, indices, self._now))
         elif self._door is None:
             self._submit(run)
-        elif self._has_room(run, emptied=True):
+        elif self._could_fit(run):
             self._door.line.append(run)
         else:
             run.fate.reason = "It would not fit if every node were empty."
@@ -128,6 +129,12 @@ class _Replay:
             if not run.running:
                 self._withdraw(run)
         return run.running
+
+    def _could_fit(self, run: Run) -> bool:
+        need = frozenset(Counter(pod.shape for pod in run.pods.values()).items())
+        if need not in self._possible:  # The nodes never change.
+            self._possible[need] = self._has_room(run, emptied=True)
+        return self._possible[need]
 
     def _has_room(self, run: Run, *, emptied: bool) -> bool:
         supply, need = Supply(self._cluster.nodes, emptied), Counter(pod.shape for pod in run.pods.values())
@@ -162,7 +169,7 @@ class _Replay:
             run.fate.waited += self._now - run.since
             run.running, run.since = True, self._now
             self._running[run] = self._waiting.pop(run)
-            self._wanted -= run.cards
+            self._wanted -= run.wanted
             self._expect(self._now + run.left, run, self._finish)
 
     def _evict(self, eviction: Eviction) -> None:
@@ -207,7 +214,8 @@ class _Replay:
 
     def _wait(self, run: Run) -> None:
         self._waiting[run] = None
-        self._wanted += run.cards
+        run.wanted = run.cards if self._could_fit(run) else 0  # No policy is to blame for the others.
+        self._wanted += run.wanted
 
     def _remove(self, run: Run, uid: str) -> None:
         self._cluster.remove_pod(uid)

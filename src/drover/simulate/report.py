@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 from math import ceil
-from statistics import fmean
+from statistics import fmean, median
 from typing import TypeVar
 
 from msgspec import Struct
@@ -122,7 +122,7 @@ def _waits(name: str, fates: Sequence[Fate]) -> Waits:
         card_hours=_card_hours(fates, lambda fate: fate.ran),
         preemptions=sum(len(fate.preemptions) for fate in fates),
         mean=fmean(waits) if waits else None,
-        median=percentile(0.5),
+        median=median(waits) if waits else None,
         p95=percentile(0.95),
         longest=percentile(1),
     )

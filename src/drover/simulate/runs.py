@@ -24,6 +24,7 @@ class Run:
     left: float  # Of its work, when its attempt began.
     since: float  # When it began to wait, or to run.
     running: bool = False
+    wanted: int = 0  # What it adds to the cards that are waited for.
     attempt: int = 0  # Rises whenever it stops, so that what was due to happen to it lapses.
     stints: dict[str, Stint] = field(default_factory=dict)  # Of the pods that are on nodes.
 

@@ -156,7 +156,9 @@ class Row:
         text = self.text(column, "0")
         try:
             number = self._number(text)
-            amount = float(parse(text.replace(" ", "").removesuffix("B"))) if number is None else number * unit
+            amount = (
+                float(parse(_with_points(text).replace(" ", "").removesuffix("B"))) if number is None else number * unit
+            )
         except InvalidInput:
             amount = -1
         if not 0 <= amount < 1 << 52:
@@ -179,7 +181,7 @@ class Row:
         if clock := _CLOCK.fullmatch(text):
             days, hours, minutes, seconds = map(int, clock.groups("0"))
             return ((days * 24 + hours) * 60 + minutes) * 60 + seconds
-        return read_duration(text) if len(text) < 64 else None
+        return read_duration(_with_points(text)) if len(text) < 64 else None
 
     def _number(self, text: str) -> float | None:
         if not text.isdecimal():
@@ -211,6 +213,11 @@ def read_text(path: Path) -> str:
     if "\0" in text:
         raise InvalidInput(f"{path} is not text, or is in an encoding that it does not mark.", "Save it as UTF-8.")
     return text
+
+
+def _with_points(text: str) -> str:
+    """Of an amount with units. A comma that might group thousands stays, and so is refused."""
+    return _DECIMAL[","].sub(lambda found: found[0].replace(",", "."), text)
 
 
 def _is_header(line: str) -> bool:

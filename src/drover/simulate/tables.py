@@ -28,7 +28,7 @@ def duration(seconds: float | None) -> str:
         return "-"
     if seconds < 60:
         return f"{seconds:.0f}s"
-    return f"{seconds / 60:.1f}m" if seconds < 600 else f"{seconds / 3600:,.2f}h"
+    return f"{seconds / 60:.1f}m" if seconds < 3600 else f"{seconds / 3600:,.2f}h"
 
 
 def _breakdown(title: str, first: str, reports: Sequence[Report], parts: Callable[[Report], list[Waits]]) -> Table:
