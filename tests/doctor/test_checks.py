@@ -104,6 +104,7 @@ SCENARIOS = {
         spoilt(Lease("drover-operator", "x", 12, ago(1))),
         {"StrangeLeader": ["Lease drover-operator"]},
     ),
+    "a leader that has just gone": (spoilt(Lease("drover-operator", "x", 12, ago(6))), {}),
     "a silent webhook": (spoilt(webhook=Webhook(True, False)), {"SilentWebhook": []}),
     "a webhook that is turned off": (spoilt(webhook=None), {}),
     "a node that is down, and nothing that follows from it": (

@@ -93,10 +93,11 @@ def leaders(snapshot: Snapshot) -> Iterator[Symptom]:
         name, lease = f"drover-{component}", leases.get(f"drover-{component}")
         if not (lease and lease.holder and lease.renewed):
             detail = "nobody holds it"
-        elif (snapshot.at - lease.renewed).total_seconds() > lease.seconds:
+        elif (silence := (snapshot.at - lease.renewed).total_seconds()) > lease.seconds:
             detail = f"last renewed at {lease.renewed:%Y-%m-%d %H:%M:%S} UTC"
         else:
-            if lease.holder not in {pod.uid for pod in known(snapshot.pods)}:
+            is_alive = silence < lease.seconds / 3  # A pod that has just been replaced may have left its name behind.
+            if is_alive and lease.holder not in {pod.uid for pod in known(snapshot.pods)}:
                 message = f"The {component} that leads is no pod of {name}."
                 fix = f"Stop the `drover {component}` that runs elsewhere, unless it is meant to."
                 yield Symptom(Ailment("StrangeLeader", Severity.WARNING, message, fix, True), f"Lease {name}")
