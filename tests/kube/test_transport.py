@@ -1,7 +1,9 @@
 import asyncio
+import gc
 import json
 import socket
 import sys
+import weakref
 
 import pytest
 from aiohttp import web
@@ -169,3 +171,16 @@ def test_the_environments_proxy_is_read_as_kubectl_reads_it(monkeypatch, address
     monkeypatch.setenv("https_proxy", "proxy.invalid:3128")
     monkeypatch.setenv("no_proxy", ".corp.invalid, 10.0.0.0/8")
     assert transport._environment_proxy(f"https://{address}:6443") == ("http://proxy.invalid:3128" if proxied else None)
+
+
+async def test_a_refusal_is_freed_without_the_garbage_collector(server):
+    server.answers = [status(404, "NotFound")]
+    gc.disable()
+    try:
+        try:
+            await get(server.client())
+        except NotFound as error:
+            refusal = weakref.ref(error)
+        assert refusal() is None
+    finally:
+        gc.enable()

@@ -130,16 +130,16 @@ class Transport:
                     yield response
                     return
                 with self._failures_as_errors():
-                    error = read_refusal(response.status, await response.read())
+                    refusal = response.status, await response.read()
 
             if response.status == 401 and not renewed and self._credentials.reject(credential):
                 renewed = True
                 continue
             pause = _pause_asked(response)
-            if pause is None or tries == _TRIES or not isinstance(error, Unreachable):
+            if pause is None or tries == _TRIES or not isinstance(read_refusal(*refusal), Unreachable):
                 break
             await asyncio.sleep(pause)
-        raise error
+        raise read_refusal(*refusal)  # Held in a variable, it and its traceback would wait for the collector.
 
     def _pool(self) -> aiohttp.ClientSession:
         if self._session is not None:
