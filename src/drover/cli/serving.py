@@ -16,6 +16,7 @@ from drover.cli.observing import access_to_metrics, logging_as_asked, observing_
 from drover.errors import Misconfigured
 from drover.kube.client import Client
 from drover.kube.config import load_config
+from drover.kube.heap import keep_tidy
 from drover.kube.leader import Election, Terms, own_identity
 from drover.kube.readiness import serve_readiness
 from drover.kube.vitals import persist, sole_error
@@ -39,8 +40,10 @@ def serve(work: Work, *, kubeconfig: str | None, verbose: bool) -> None:
             working = asyncio.ensure_future(work(client))
             for number in (signal.SIGTERM, signal.SIGINT):
                 asyncio.get_running_loop().add_signal_handler(number, working.cancel)
+            tidying = asyncio.create_task(keep_tidy())
             with contextlib.suppress(asyncio.CancelledError):
                 await working
+            tidying.cancel()
 
     with logging_as_asked(verbose=verbose):
         try:

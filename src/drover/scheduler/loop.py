@@ -31,7 +31,6 @@ from drover.scheduler.warner import Warner
 COMPONENT = "drover-scheduler"
 _WRITES_PER_SECOND_IN_A_RUSH = 5
 OBJECTS_BETWEEN_COLLECTIONS = 50_000
-_SECONDS_BETWEEN_COLLECTIONS = 60
 
 log = Logger(__name__)
 
@@ -88,7 +87,6 @@ class Scheduler:
                 tasks.create_task(persist(teller.run))
             if not self._confinement.leaves_queues:
                 tasks.create_task(persist(self._queue_reporter.run))
-            tasks.create_task(_collect_young_garbage())
             tasks.create_task(offer(lambda: metrics.collect(self._cluster)))
             while True:
                 await self._due.wait()
@@ -138,10 +136,3 @@ class Scheduler:
         for key in (plan.retried | plan.reasons.keys()) - changed:
             self._reporter.review(key, objects_changed=False)
         self._queue_reporter.due.set()
-
-
-async def _collect_young_garbage() -> None:
-    """A quiet scheduler would take an hour to reach the collector's threshold, and grow by megabytes meanwhile."""
-    while True:
-        await asyncio.sleep(_SECONDS_BETWEEN_COLLECTIONS)
-        gc.collect(generation=1)
