@@ -3,6 +3,7 @@
 import pytest
 
 from drover.errors import InvalidInput, Misconfigured
+from drover.objects.duration import read_duration
 from drover.version import VERSION
 
 pytestmark = pytest.mark.slow
@@ -42,6 +43,27 @@ def test_driver_images_are_listed_and_values_may_be_piped(run):
 def test_bad_input_is_refused(run, arguments, stdin, words):
     with pytest.raises(InvalidInput, match=words):
         run("install", *arguments, input=stdin)
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "form"),
+    [
+        ("operator.nodeLostAfter", "30s", "a whole number with no unit"),
+        ("scheduler.mendWithin", "90.5", "a whole number with no unit"),
+        ("usage.idlePercent", "1.2.3", "a number with no unit"),
+        ("usage.idleAfter", "30min", "a length of time"),
+        ("console.session", "1w", "a length of time"),
+    ],
+)
+def test_a_value_that_a_component_could_not_read_is_refused_with_its_form(run, name, value, form):
+    with pytest.raises(InvalidInput, match=f"{name} takes {form}"):
+        run("install", "--list-images", "--set", f"{name}={value}")
+
+
+@pytest.mark.parametrize("duration", ["600", "1.5h", "1d12H", "1m30", "500ms"])
+def test_the_chart_takes_the_durations_that_components_read(run, duration):
+    assert read_duration(duration)
+    assert run("install", "--list-images", "--set", f"usage.idleAfter={duration},usage.idlePercent=2.5").split()
 
 
 def test_values_may_be_quoted_or_emptied_as_before_the_schema(run):
