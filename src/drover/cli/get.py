@@ -6,7 +6,7 @@ from drover.cli.outlook import glance, place_lines
 from drover.cli.output import headline, note, output_option, plain, print_data, print_table, span, state
 from drover.cli.session import with_client
 from drover.sdk import AsyncClient, EventInfo, JobInfo
-from drover.sdk.words import granted
+from drover.sdk.words import granted, lasted
 
 _CLOCK = "%Y-%m-%d %H:%M:%S"
 
@@ -94,14 +94,9 @@ def _print_replicas(job: JobInfo) -> None:
 
 
 def _print_timeline(job: JobInfo) -> None:
-    ends = [*(moment.at for moment in job.timeline[1:]), None]
     rows = [
-        (
-            moment.at.astimezone().strftime(_CLOCK),
-            span(moment.at, end) if end or not job.state.ended else "",
-            f"{state(moment.what)} {plain(moment.detail)}",
-        )
-        for moment, end in zip(job.timeline, ends, strict=True)
+        (moment.at.astimezone().strftime(_CLOCK), length, f"{state(moment.what)} {plain(moment.detail)}")
+        for moment, length in zip(job.timeline, lasted(job.timeline, job.state.ended), strict=True)
     ]
     click.echo()
     print_table(("TIME", "FOR", "WHAT"), rows)

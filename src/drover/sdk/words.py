@@ -1,13 +1,16 @@
 """Amounts and times, as the command line and the console both write them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
+from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 from drover.model.cards import Grant
+from drover.model.progress import Cause
 from drover.model.words import TIME_UNITS
 from drover.objects.drains import DrainOrder
 from drover.sdk.jobs import JobInfo
+from drover.sdk.timeline import Moment
 
 if TYPE_CHECKING:
     from drover.sdk.nodes import NodeInfo
@@ -71,6 +74,22 @@ def span(start: datetime | None, end: datetime | None = None) -> str:
     if start is None:
         return ""
     return length(max(int(((end or datetime.now(UTC)) - start).total_seconds()), 0))
+
+
+def lasted(timeline: Sequence[Moment], ended: bool) -> list[str]:
+    """For how long each moment held, or nothing where that is not known.
+
+    When an earlier attempt began to run is not kept. So the time up to its loss is no wait, and no outage.
+    """
+    known = []
+    for moment, after in zip_longest(timeline, timeline[1:]):
+        if after is None:
+            known.append("" if ended else span(moment.at))
+        elif after.what in tuple(Cause) and moment.what not in ("Placed", "Running"):
+            known.append("")
+        else:
+            known.append(span(moment.at, after.at))
+    return known
 
 
 def length(left: int | None) -> str:

@@ -18,7 +18,7 @@ from drover.model.outlook import Outlook, Verdict
 from drover.model.progress import Failure, State
 from drover.sdk import JobInfo
 from drover.sdk.replicas import ReplicaInfo
-from drover.sdk.words import cards_asked, granted, span
+from drover.sdk.words import cards_asked, granted, lasted, span
 
 _ASK_SECONDS = 10
 _MOST_REPLICAS = 256
@@ -145,16 +145,15 @@ def _replicas(job: JobInfo) -> h.Node:
 
 
 def _timeline(job: JobInfo) -> h.Node:
-    ends = [*(moment.at for moment in job.timeline[1:]), None]
     steps = [
         h.li[
             h.div[h.strong[str(moment.what)], f" {moment.detail}"],
             h.div(".aside")[
                 f"{moment.at.astimezone(UTC):%b %d, %H:%M:%S} UTC",
-                (end is not None or not job.state.ended) and f" · for {span(moment.at, end)}",
+                length and f" · for {length}",
             ],
         ]
-        for moment, end in zip(job.timeline, ends, strict=False)
+        for moment, length in zip(job.timeline, lasted(job.timeline, job.state.ended), strict=True)
     ]
     return panel("Timeline", h.ol(".timeline")[steps])
 
