@@ -11,6 +11,7 @@ import yaml
 from drover.cli import main
 from drover.cli.main import SECTIONS
 from drover.cli.output import plain
+from drover.errors import Forbidden
 from tests.harness.cluster import DROVER
 from tests.harness.jobs import job, role
 
@@ -111,3 +112,21 @@ main()
     done = subprocess.run([sys.executable, "-c", script, command], capture_output=True, text=True)
     assert done.stderr.startswith(f"error: `drover {command}` needs"), done.stderr
     assert f"[{extra}] extra" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("message", "hint", "last_words"),
+    [
+        ('jobs "a" is forbidden: User "ann" cannot delete resource "jobs"', "", "drover whoami"),
+        ('nodes is forbidden: User "ann" cannot list resource "nodes"', "Ask an administrator.", "administrator."),
+        ('pods "a" is forbidden: exceeded quota', "", "exceeded quota"),
+    ],
+)
+def test_a_user_who_lacks_a_role_is_told_where_to_look(monkeypatch, capsys, message, hint, last_words):
+    def refuse(**_):
+        raise Forbidden(message, hint)
+
+    monkeypatch.setattr(main, "drover", refuse)
+    with pytest.raises(SystemExit, match="77"):
+        main.main()
+    assert capsys.readouterr().err.rstrip().endswith(last_words)

@@ -126,6 +126,12 @@ def test_a_pod_that_exits_0_when_it_is_evicted_has_not_succeeded():
     assert (world.progress.state, world.progress.attempt.number) == ("Restarting", 2)
 
 
+def test_an_eviction_is_told_in_plain_words():
+    world = World(gang("Never")).start().disrupt("worker-1", "EvictionByEvictionAPI")
+    world.pods["worker-1"]["status"]["conditions"][0]["message"] = "Eviction API: evicting"
+    assert "was evicted: kubectl drain, an autoscaler or" in world.wait(60).progress.failures[0].message
+
+
 def test_a_refused_pod_that_never_started_is_replaced_alone_and_for_free():
     world = World(gang("Never", backoffLimit=0)).start("master-0", "worker-0").place("worker-1")
     before = world.uids()

@@ -66,6 +66,12 @@ def test_what_is_no_date_is_refused(text):
         read_stretch(text, TODAY, "since")
 
 
+@pytest.mark.parametrize(("text", "rule"), [("tomorrow", "that Drover can read"), ("3026-01-31", "from 2000 to 2999")])
+def test_a_refused_date_is_told_the_rule_that_it_broke(text, rule):
+    with pytest.raises(InvalidInput, match=rule):
+        read_stretch(text, TODAY, "until")
+
+
 def test_a_period_is_whole_days_in_order_and_never_a_guess():
     assert read_period(None, "feb", TODAY, 30) == (date(2026, 1, 30), date(2026, 2, 28))
     late = datetime(2026, 3, 1, 1, tzinfo=timezone(timedelta(hours=9)))

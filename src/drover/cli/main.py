@@ -4,6 +4,7 @@ import contextlib
 import gc
 import importlib
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
@@ -17,6 +18,9 @@ from drover.version import VERSION
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
+
+_LACKS_ROLE = re.compile(r'is forbidden: User ".*" cannot [a-z]+ resource')  # As the API server words it.
+_SEE_RIGHTS = "Check the namespace, which -n names. To see what you may do there: drover whoami"
 
 # Summaries stand here so that `--help` imports no command.
 SECTIONS = {
@@ -176,6 +180,6 @@ def main() -> None:
         drover(prog_name="drover")
     except DroverError as error:
         click.echo(f"{click.style('error:', fg='red', bold=True)} {error.message}", err=True)
-        if error.hint:
-            click.echo(error.hint, err=True)
+        if hint := error.hint or (_SEE_RIGHTS if _LACKS_ROLE.search(error.message) else ""):
+            click.echo(hint, err=True)
         sys.exit(error.exit_code)

@@ -36,6 +36,11 @@ _DISRUPTIONS = {
     disruptions.OVER_CARD_SHARE: (Cause.OVER_LIMIT, "used more of its card than its share"),
     disruptions.CARDS_NOT_SERVED: (Cause.OVER_LIMIT, "could not be given its cards"),
 }
+_IN_PLAIN_WORDS = {  # For Kubernetes' own messages.
+    "Eviction API: evicting": "kubectl drain, an autoscaler or the like asked for it",
+    "Taint manager: deleting due to NoExecute taint": "the node has a NoExecute taint that the pod does not tolerate",
+    "PodGC: node no longer exists": "the node no longer exists",
+}
 _KUBELET_REASONS = {
     "Evicted": (Cause.EVICTED, "was evicted"),
     "Preempting": (Cause.PREEMPTED, "was preempted"),
@@ -131,7 +136,8 @@ def _taken_away(pod: JobPod) -> Trouble | None:
     if disruption and disruption.reason == Cause.TIME_LIMIT:
         return Trouble(pod.replica, pod, Cause.TIME_LIMIT, "was stopped", disruption.message, rule=_NO_RETRY)
     if disruption and disruption.reason in _DISRUPTIONS and (pod.is_leaving or pod.status.phase == "Failed"):
-        return Trouble(pod.replica, pod, *_DISRUPTIONS[disruption.reason], disruption.message)
+        message = _IN_PLAIN_WORDS.get(disruption.message, disruption.message)
+        return Trouble(pod.replica, pod, *_DISRUPTIONS[disruption.reason], message)
     if pod.is_leaving:
         return Trouble(pod.replica, pod, Cause.DELETED, "was deleted", disruption.message if disruption else "")
     return None

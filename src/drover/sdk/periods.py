@@ -39,7 +39,8 @@ def read_stretch(when: When, today: date, name: str) -> Stretch:
     except (ValueError, OverflowError):
         stretch = None
     if stretch is None or not _FIRST <= stretch[0] <= _LAST:
-        raise InvalidInput(f"{name.capitalize()} is {text[:_LONGEST]!r}, which is not a date from 2000 on.", _FORMS)
+        rule = "that Drover can read" if stretch is None else f"from {_FIRST.year} to {_LAST.year}"
+        raise InvalidInput(f"{name.capitalize()} is {text[:_LONGEST]!r}, which is not a date {rule}.", _FORMS)
     return stretch
 
 
