@@ -130,19 +130,21 @@ def browse(console, overseer: str, teams: Teams, stop: threading.Event) -> None:
     """One tab lists every job throughout. Beside it, users sign in, open a job and another page, and sign out."""
     with chromium() as browser:
         sign_in(standing := new_page(browser), console, overseer, at="/jobs")
+        page = new_page(browser)  # One for all visitors: closing a context has no timeout, and can hang.
         while not stop.wait(VISIT_SECONDS):
             if teams.newest is None:
                 continue
-            (team, job), page = teams.newest, new_page(browser)
+            team, job = teams.newest
             try:
                 sign_in(page, console, team.token, at=f"/jobs/{team.namespace}/{job}")
                 visit(page, console.url + PAGES[teams.tally["visits"] % len(PAGES)])
+                page.goto("about:blank")
                 page.request.post(f"{console.url}/sign-out", headers={"Origin": console.url})
                 standing.wait_for_selector(".jobs tbody tr")
                 teams.tally["visits"] += 1
             except BrowserError as error:
                 teams.mishaps[f"a visit failed: {error}"[:200]] += 1
-            page.context.close()
+            page.context.clear_cookies()
 
 
 def report(path: Path) -> bool:
