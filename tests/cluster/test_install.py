@@ -176,7 +176,7 @@ def test_uninstalling_keeps_jobs_and_queues_and_a_reinstall_picks_them_up(cluste
     uid = cluster.get("Pod", running.replicas[0].pod, "team")["metadata"]["uid"]
 
     cluster.drover("uninstall")
-    assert names(cluster, *GATES) == cluster.list("Pod", SYSTEM) == []
+    assert names(cluster, *GATES) == cluster.list("Pod", SYSTEM) == cluster.list("Lease", SYSTEM) == []
     assert "secret/drover-registry" not in names(cluster, "secret")
     assert {each["metadata"]["name"] for each in cluster.list("Queue")} == {"default", "research"}
     assert cluster.pod_in_phase(running.replicas[0].pod, "team", "Running")["metadata"]["uid"] == uid

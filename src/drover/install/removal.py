@@ -1,15 +1,17 @@
 """`drover uninstall`. It takes what runs, and leaves what users have stored."""
 
+import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from drover.errors import NotFound
 from drover.install import checks, history, namespace_moves, pull_secrets, rollout
 from drover.install.helm import Helm, Release
 from drover.kube.client import Client
 from drover.objects.nodehealth import NodeHealth
 from drover.objects.quarantine import is_quarantined
-from drover.objects.resources import NODES, SECRETS
+from drover.objects.resources import LEASES, NODES, SECRETS
 
 _WARNINGS = {
     "drover-extender": "Take the extender out of kube-scheduler's configuration, or pods that ask for cards will wait.",
@@ -49,3 +51,8 @@ async def carry_out(client: Client, helm: Helm, removal: Removal, report: Callab
         await client.delete(SECRETS, pull_secrets.NAME, namespace=namespace)
     if left := await rollout.gone(client, release):
         report(f"Still stopping, perhaps on nodes that are down: {', '.join(left[:5])}")
+        return
+    # The leaders lost their rights before they could give these up, and the next install would wait them out.
+    for name in {*removal.workloads} & {"drover-operator", "drover-scheduler"}:
+        with contextlib.suppress(NotFound):
+            await client.delete(LEASES, name, namespace=release.namespace)

@@ -88,7 +88,7 @@ def leaders(snapshot: Snapshot) -> Iterator[Symptom]:
     """The time of renewal is in the symptom. So a leader whose clock is behind is cleared by the second look."""
     leases = {lease.name: lease for lease in known(snapshot.leases)}
     for component, consequence in _WITHOUT.items():
-        if not snapshot.workload(component):
+        if not (workload := snapshot.workload(component)):
             continue
         name, lease = f"drover-{component}", leases.get(f"drover-{component}")
         if not (lease and lease.holder and lease.renewed):
@@ -103,6 +103,8 @@ def leaders(snapshot: Snapshot) -> Iterator[Symptom]:
                 yield Symptom(Ailment("StrangeLeader", Severity.WARNING, message, fix, True), f"Lease {name}")
             continue
         fix = f"Save its log with --bundle, and then: kubectl -n {snapshot.namespace} rollout restart deploy/{name}"
+        if not workload.wanted:
+            fix = f"Scale {name} up."
         ailment = Ailment("NoLeader", Severity.ERROR, f"No {component} leads, so {consequence}.", fix, fleeting=True)
         yield Symptom(ailment, f"Lease {name}", detail)
 
