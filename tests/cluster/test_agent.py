@@ -189,7 +189,7 @@ def test_an_agent_can_write_only_what_is_its_own_nodes(cluster, namespace, tmp_p
         {"labels": {"kubernetes.io/hostname": None}},
         {"ownerReferences": [{"apiVersion": "v1", "kind": "Node", "name": "gone", "uid": "1234"}]},
     ):
-        with pytest.raises(ApiException, match="may not change its node's owners|cannot set an ownerRef"):
+        with pytest.raises(ApiException, match=r"may not change its node's owners|cannot set an ownerRef"):
             pods.patch_node_status("node1", {"metadata": metadata}, dry_run="All")
     with pytest.raises(ApiException, match="only its own node's"):
         pods.patch_namespaced_pod_status("node2", namespace, note)

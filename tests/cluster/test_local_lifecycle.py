@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from drover.local.home import Home
-from tests.harness.cluster import DROVER, Cluster
+from tests.harness.cluster import DROVER, UP, Cluster
 from tests.harness.manifests import container, pod
 from tests.harness.waiting import until
 
@@ -40,7 +40,7 @@ def neighbour(tmp_path):
 
 
 def start_up(cluster, *flags):
-    command = [DROVER, "cluster", "up", "--offline", *flags]
+    command = [DROVER, *UP, *flags]
     return subprocess.Popen(command, env=cluster.env, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 
@@ -151,11 +151,11 @@ def test_starts_that_are_cut_short_or_fail_leave_nothing_and_hinder_no_later_one
             assert "Traceback" not in process.stderr.read()
         until(lambda running=running: not survivors(running), what=f"the cluster to end after {how.name}")
 
-    refused = own.drover("cluster", "up", "--offline", "--set=a[x]=1", check=False)
+    refused = own.drover(*UP, "--set=a[x]=1", check=False)
     assert refused.returncode == 65
     assert "Starting" not in refused.stderr
 
-    failed = own.drover("cluster", "up", "--offline", "--node=cpu", "--node=cpu", "--set=image.tag=absent", check=False)
+    failed = own.drover(*UP, "--node=cpu", "--node=cpu", "--set=image.tag=absent", check=False)
     assert failed.returncode == 70
     assert "drover.local/host:absent" in failed.stderr
     assert (status(own)["state"], status(own)["nodes"]) == ("Stopped", {})

@@ -15,6 +15,7 @@ from tests.harness.waiting import until
 DROVER = str(Path(sys.executable).with_name("drover"))
 HOST_IMAGE = "drover.local/host"
 KUBERNETES = os.environ.get("DROVER_TEST_KUBERNETES")  # For every cluster that names no version of its own.
+UP = ("cluster", "up", "--offline", *([f"--kubernetes={KUBERNETES}"] if KUBERNETES else []))
 
 
 class Cluster:
@@ -23,8 +24,7 @@ class Cluster:
         self.env = {"GOGC": "400", **os.environ, "DROVER_HOME": str(self.home)}  # CI has more memory than CPU.
 
     def up(self, *flags):
-        version = [f"--kubernetes={KUBERNETES}"] if KUBERNETES else []
-        self.drover("cluster", "up", "--offline", *version, *flags, timeout=900)
+        self.drover(*UP, *flags, timeout=900)
         self.attach()
 
     def attach(self):
