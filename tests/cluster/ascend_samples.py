@@ -14,6 +14,7 @@ from tests.harness.waiting import until
 START_SCRIPT = f"""
 echo "table=$(cat {TABLE_FOLDER}/hccl.json 2>/dev/null)"
 echo "devices=$(ls /dev | sed -n 's/^davinci\\([0-9]*\\)$/\\1/p' | sort -n | xargs)"
+echo "address=$(tail -n 1 /etc/hosts | cut -f 1)"  # Kubernetes 1.30 forgets that of a pod that has ended.
 env
 echo done=yes
 """

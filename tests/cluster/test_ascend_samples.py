@@ -12,7 +12,7 @@ def test_mindspore(cluster, namespace, shared):
     scheduler, *workers = (pods[f"default-test-mindspore-{each}"] for each in ("scheduler-0", "worker-0", "worker-1"))
     [service] = cluster.list("Service", namespace)
     assert (scheduler.env["MS_ROLE"], scheduler.chips) == ("MS_SCHED", [])
-    assert scheduler.env["MS_SCHED_HOST"] == scheduler.pod["status"]["podIP"]
+    assert scheduler.env["MS_SCHED_HOST"] == scheduler.env["address"]
     for rank, worker in enumerate(workers):
         wanted = {"MS_SCHED_HOST": service["spec"]["clusterIP"], "MS_NODE_RANK": str(rank), "MS_WORKER_NUM": "32"}
         assert worker.env.items() >= wanted.items()
@@ -35,6 +35,6 @@ def test_tensorflow_on_nodes_labelled_as_it_asks(cluster, namespace, shared):
     chief, worker = pods["default-test-tensorflow-chief-0"], pods["default-test-tensorflow-worker-0"]
     [service] = cluster.list("Service", namespace)
     assert chief.node != worker.node
-    assert (chief.env["CM_CHIEF_IP"], chief.env["CM_RANK"]) == (chief.pod["status"]["podIP"], "0")
+    assert (chief.env["CM_CHIEF_IP"], chief.env["CM_RANK"]) == (chief.env["address"], "0")
     assert (worker.env["CM_CHIEF_IP"], worker.env["CM_RANK"]) == (service["spec"]["clusterIP"], "1")
     assert [(len(ran.chips), ran.env["CM_WORKER_SIZE"]) for ran in (chief, worker)] == [(2, "4")] * 2
