@@ -48,8 +48,8 @@ spec:
     - reason: Forbidden
       message: an agent may write only its own node's reports
       expression: >-
-        variables.node != "" && (object == null ? oldObject : object).metadata.name ==
-        (request.namespace == "mindx-dl" ? "mindx-dl-nodeinfo-" : "mindx-dl-deviceinfo-") + variables.node
+        dyn(variables).node != "" && (object == null ? oldObject : object).metadata.name ==
+        (request.namespace == "mindx-dl" ? "mindx-dl-nodeinfo-" : "mindx-dl-deviceinfo-") + dyn(variables).node
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

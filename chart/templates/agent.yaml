@@ -62,12 +62,12 @@ spec:
     - reason: Forbidden
       message: an agent may write only its own node's objects
       expression: >-
-        variables.node != "" &&
-        variables.node == (variables.pod ? dyn(oldObject).spec.?nodeName.orValue("") : object.metadata.name)
+        dyn(variables).node != "" &&
+        dyn(variables).node == (dyn(variables).pod ? dyn(oldObject).spec.?nodeName.orValue("") : object.metadata.name)
     - reason: Forbidden
       message: an agent may not change a pod's spec or labels
       expression: >-
-        !variables.pod || request.operation == "DELETE" ||
+        !dyn(variables).pod || request.operation == "DELETE" ||
         (dyn(object).spec == dyn(oldObject).spec && object.metadata.?labels == oldObject.metadata.?labels)
     # A write to a Node's status also changes its metadata. These would draw others' pods to it, or have it deleted.
     - reason: Forbidden

@@ -31,7 +31,7 @@ spec:
     {{- range $variable, $blank := dict "NVIDIA_VISIBLE_DEVICES" "void" "ASCEND_VISIBLE_DEVICES" "an empty value" }}
     - reason: Forbidden
       expression: >-
-        variables.containers.all(c, c.?env.orValue([]).exists(e, e.name == '{{ $variable }}') ||
+        dyn(variables).containers.all(c, c.?env.orValue([]).exists(e, e.name == '{{ $variable }}') ||
           (size(c.?envFrom.orValue([])) == 0 && c.?resources.?limits.orValue({}).exists(n,
             n.matches('{{ include "drover.cardNames" $ }}|{{ include "drover.shareNames" $ }}') &&
             n.startsWith('huawei.com/') == {{ hasPrefix "ASCEND" $variable }} && string(c.resources.limits[n]) != '0')))
@@ -61,9 +61,9 @@ spec:
       expression: "oldObject == null ? {} : oldObject.metadata.?annotations.orValue({})"
     - name: written # Where CDI, HAMi, Volcano's plugins and Huawei's look for a pod's cards.
       expression: >-
-        (variables.after.map(key, key) + variables.before.map(key, key)).filter(key,
+        (dyn(variables).after.map(key, key) + dyn(variables).before.map(key, key)).filter(key,
           key.matches('^([a-z]+[.])?cdi[.]k8s[.]io/|^hami[.]io/.*-(to-allocate|allocated)$|^huawei[.]com/(Ascend|kltDev$|npu-core$)|^ascend[.]kubectl[.]kubernetes[.]io/ascend-910-configuration$|^volcano[.]sh/(vgpu-ids-new|devices-to-allocate|gpu-index)$')
-          && variables.after[?key] != variables.before[?key])
+          && dyn(variables).after[?key] != dyn(variables).before[?key])
     # An expression has the budget for only two questions to the authorizer.
     - name: places
       expression: >-
@@ -77,10 +77,10 @@ spec:
     - reason: Forbidden
       # A controller may hold those rights for other ends, and copies the annotation from a user's template.
       expression: >-
-        size(variables.written) == 0 ||
-        (!({{ include "drover.byController" . }}) && (variables.places || variables.serves))
+        size(dyn(variables).written) == 0 ||
+        (!({{ include "drover.byController" . }}) && (dyn(variables).places || dyn(variables).serves))
       message: only a scheduler or a device plugin may say which cards a pod has
       messageExpression: >-
-        'only a scheduler or a device plugin writes the annotation ' + variables.written[0] +
+        'only a scheduler or a device plugin writes the annotation ' + dyn(variables).written[0] +
         '. Leave it out, or as it was'
 {{- end }}

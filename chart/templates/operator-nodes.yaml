@@ -52,21 +52,21 @@ spec:
       expression: "[dyn(object), dyn(oldObject)]"
     - name: taints
       expression: >-
-        variables.nodes.map(node, node.?spec.?taints.orValue([])
+        dyn(variables).nodes.map(node, node.?spec.?taints.orValue([])
           .filter(taint, taint.key != 'drover.dev/quarantined' || taint.effect != 'NoSchedule'))
     - name: specs
-      expression: variables.nodes.map(node, node.?spec.orValue({}))
+      expression: dyn(variables).nodes.map(node, node.?spec.orValue({}))
     - name: notes
-      expression: variables.nodes.map(node, node.metadata.?annotations.orValue({}))
+      expression: dyn(variables).nodes.map(node, node.metadata.?annotations.orValue({}))
   validations:
     - reason: Forbidden
       message: the operator may change nothing of a node but its quarantine
       expression: >-
-        variables.taints[0] == variables.taints[1] &&
-        variables.specs.all(spec, spec.all(key, key == 'taints' || variables.specs[0][?key] == variables.specs[1][?key])) &&
-        variables.notes.all(notes, notes.all(key,
-          key == 'drover.dev/quarantine' || variables.notes[0][?key] == variables.notes[1][?key])) &&
+        dyn(variables).taints[0] == dyn(variables).taints[1] &&
+        dyn(variables).specs.all(spec, spec.all(key, key == 'taints' || dyn(variables).specs[0][?key] == dyn(variables).specs[1][?key])) &&
+        dyn(variables).notes.all(notes, notes.all(key,
+          key == 'drover.dev/quarantine' || dyn(variables).notes[0][?key] == dyn(variables).notes[1][?key])) &&
         ['labels', 'finalizers', 'ownerReferences'].all(key,
-          variables.nodes[0].metadata[?key] == variables.nodes[1].metadata[?key])
+          dyn(variables).nodes[0].metadata[?key] == dyn(variables).nodes[1].metadata[?key])
 {{- end }}
 {{- end }}

@@ -37,18 +37,18 @@ Variables, each a list with an item for the new object and, in an update, one fo
   expression: "oldObject == null ? [0] : [0, 1]"
 - name: roles # Kubeflow's kinds and AscendJob keep them in a map, each under a name of its own.
   expression: >-
-    variables.objects.map(o, o.?spec.orValue({}).filter(k, k.endsWith('eplicaSpecs')).map(k, o.spec[k]))
+    dyn(variables).objects.map(o, o.?spec.orValue({}).filter(k, k.endsWith('eplicaSpecs')).map(k, o.spec[k]))
 - name: pods
   expression: >-
-    variables.each.map(i, request.kind.kind == 'Pod' ? [variables.objects[i]] :
-      ([variables.objects[i].?spec.orValue({}), variables.objects[i].?spec.?jobTemplate.?spec.orValue({})]
-        + variables.objects[i].?spec.?tasks.orValue([])
-        + variables.roles[i][?0].orValue({}).map(role, variables.roles[i][0][role])
+    dyn(variables).each.map(i, request.kind.kind == 'Pod' ? [dyn(variables).objects[i]] :
+      ([dyn(variables).objects[i].?spec.orValue({}), dyn(variables).objects[i].?spec.?jobTemplate.?spec.orValue({})]
+        + dyn(variables).objects[i].?spec.?tasks.orValue([])
+        + dyn(variables).roles[i][?0].orValue({}).map(role, dyn(variables).roles[i][0][role])
       ).filter(holder, holder.?template.hasValue()).map(holder, holder.template))
 - name: notes
   expression: >-
-    variables.each.map(i,
-      ([variables.objects[i]] + variables.pods[i]).map(one, one.?metadata.?annotations.orValue({})))
+    dyn(variables).each.map(i,
+      ([dyn(variables).objects[i]] + dyn(variables).pods[i]).map(one, one.?metadata.?annotations.orValue({})))
 {{- end }}
 
 {{/* Most requests would pass anyway. This spares the API server the work of finding that out. */}}
@@ -78,18 +78,18 @@ spec:
       expression: "!(request.kind.group in ['', 'apps', 'batch'])"
     - name: annotated
       expression: >-
-        variables.notes.map(notes, notes.map(one, one[?'{{ $queue }}'].orValue(''))
+        dyn(variables).notes.map(notes, notes.map(one, one[?'{{ $queue }}'].orValue(''))
           .map(name, type(name) == string ? name.trim() : ''))
     - name: stated # Volcano's CRDs put `default` where a spec has no queue, so there it names none.
       expression: >-
-        variables.objects.map(o,
+        dyn(variables).objects.map(o,
           [o.?spec.?queue, o.?spec.?schedulingPolicy.?queue, o.?spec.?runPolicy.?schedulingPolicy.?queue]
             .map(name, name.orValue('')).filter(name, name != '' && name != 'default'))
     - name: fallsBack # It will be charged to its namespace's queue. A pod in a PodGroup is charged with the group.
       expression: >-
-        variables.each.map(i, variables.isGang ?
-          size(variables.stated[i]) == 0 && variables.annotated[i].all(name, name == '') :
-          variables.pods[i].exists(pod,
+        dyn(variables).each.map(i, dyn(variables).isGang ?
+          size(dyn(variables).stated[i]) == 0 && dyn(variables).annotated[i].all(name, name == '') :
+          dyn(variables).pods[i].exists(pod,
             pod.?metadata.?annotations[?'{{ $queue }}'].orValue('').trim() == '' &&
             (pod.?spec.?schedulerName.orValue('') in {{ include "drover.schedulerNames" . }} &&
               pod.spec.?nodeName.orValue('') == '' ?
@@ -104,22 +104,22 @@ spec:
           .filter(name, name != '')[0]
     - name: queues
       expression: >-
-        variables.each.map(i, variables.stated[i] +
-          variables.annotated[i].filter(name, name != '') + (variables.fallsBack[i] ? [dyn(variables.fallback)] : []))
+        dyn(variables).each.map(i, dyn(variables).stated[i] +
+          dyn(variables).annotated[i].filter(name, name != '') + (dyn(variables).fallsBack[i] ? [dyn(variables).fallback] : []))
     - name: entered # All of them when the work itself changes. Anyone may label it, suspend it or delete it.
       expression: >-
         oldObject == null || (request.kind.kind != 'Pod' && object.?spec != oldObject.?spec &&
           !object.?spec.?suspend.orValue(false) && !object.?spec.?runPolicy.?suspend.orValue(false)) ||
-          (variables.isGang && variables.notes[1][0][?'drover.dev/suspend'].hasValue() &&
-            variables.notes[0][0][?'drover.dev/suspend'] != variables.notes[1][0][?'drover.dev/suspend']) ?
-          variables.queues[0] : variables.queues[0].filter(name, !(name in variables.queues[1]))
+          (dyn(variables).isGang && dyn(variables).notes[1][0][?'drover.dev/suspend'].hasValue() &&
+            dyn(variables).notes[0][0][?'drover.dev/suspend'] != dyn(variables).notes[1][0][?'drover.dev/suspend']) ?
+          dyn(variables).queues[0] : dyn(variables).queues[0].filter(name, !(name in dyn(variables).queues[1]))
     - name: names
-      expression: variables.entered.map(name, string(name))
+      expression: dyn(variables).entered.map(name, string(name))
   validations:
     # One for each of two queues. A loop would soon spend an expression's budget, and could not say which it was.
-    {{- range list "variables.names.min()" "variables.names.max()" }}
+    {{- range list "dyn(variables).names.min()" "dyn(variables).names.max()" }}
     - reason: Forbidden
-      expression: size(variables.names) == 0 || {{ $queues }}.name({{ . }}).check('use').allowed()
+      expression: size(dyn(variables).names) == 0 || {{ $queues }}.name({{ . }}).check('use').allowed()
       message: you are not linked to this queue
       messageExpression: >-
         request.userInfo.username + ' is not linked to the queue ' + {{ . }} +
@@ -127,7 +127,7 @@ spec:
         {{ . }} + ' --user ' + request.userInfo.username
     {{- end }}
     - reason: Forbidden
-      expression: variables.names.all(name, name in [variables.names.min(), variables.names.max()])
+      expression: dyn(variables).names.all(name, name in [dyn(variables).names.min(), dyn(variables).names.max()])
       message: it names more than two queues, and its pods are charged to one. Name that one alone
 ---
 {{ include "drover.policy" (list $ "submitters") }}
@@ -141,14 +141,14 @@ spec:
   variables:
     {{- include "drover.templateVariables" . | nindent 4 }}
     - name: named
-      expression: variables.notes.map(notes, notes.map(one, one[?'drover.dev/submitter'].orValue('')))
+      expression: dyn(variables).notes.map(notes, notes.map(one, one[?'drover.dev/submitter'].orValue('')))
     - name: honest
       expression: >-
-        variables.named[0].all(name, name in ['', request.userInfo.username] || name in variables.named[?1].orValue([]))
-        && (oldObject == null || variables.named[0][0] == variables.named[1][0])
+        dyn(variables).named[0].all(name, name in ['', request.userInfo.username] || name in dyn(variables).named[?1].orValue([]))
+        && (oldObject == null || dyn(variables).named[0][0] == dyn(variables).named[1][0])
   validations:
     - reason: Forbidden
-      expression: variables.honest || authorizer.group('drover.dev').resource('submitters').check('assign').allowed()
+      expression: dyn(variables).honest || authorizer.group('drover.dev').resource('submitters').check('assign').allowed()
       message: the annotation drover.dev/submitter names whoever made the object. Leave it out, or as it was
 ---
 {{ include "drover.policy" (list $ "annotations") }}
@@ -199,17 +199,17 @@ spec:
           [object.?spec.?guarantee.?resource, object.?spec.?deserved, object.?spec.?capability].map(a, a.orValue({}))
     - name: disordered
       expression: >-
-        size(variables.amounts) == 0 ? [] :
-          [[0, 1], [1, 2], [0, 2]].map(pair, pair.map(i, variables.amounts[i])).map(pair, pair[0].filter(name,
+        size(dyn(variables).amounts) == 0 ? [] :
+          [[0, 1], [1, 2], [0, 2]].map(pair, pair.map(i, dyn(variables).amounts[i])).map(pair, pair[0].filter(name,
             name in pair[1] && quantity(string(pair[0][name])).isGreaterThan(quantity(string(pair[1][name])))))
             .filter(names, size(names) > 0)
   validations:
     - reason: Forbidden
       expression: object != null || !(oldObject.metadata.name in ['default', 'root'])
       message: "this queue cannot be deleted. To keep work out of it: drover queue set default --closed"
-    - expression: size(variables.disordered) == 0
+    - expression: size(dyn(variables).disordered) == 0
       message: guarantee must not be above deserved, nor either above capability
       messageExpression: >-
-        'for ' + string(variables.disordered[0][0]) + ', guarantee must not be above deserved, nor either above capability'
+        'for ' + string(dyn(variables).disordered[0][0]) + ', guarantee must not be above deserved, nor either above capability'
 {{- end }}
 {{- end }}

@@ -20,27 +20,27 @@ spec:
       expression: object.metadata.?labels[?'ring-controller.atlas'].hasValue()
     - name: authored # Whoever may edit a job may label it, suspend it and resume it.
       expression: >-
-        oldObject == null || (variables.ring && !oldObject.metadata.?labels[?'ring-controller.atlas'].hasValue()) ||
+        oldObject == null || (dyn(variables).ring && !oldObject.metadata.?labels[?'ring-controller.atlas'].hasValue()) ||
         [object, oldObject].exists(either,
           either.?spec.orValue({}).exists(key, !(key in ['runPolicy', 'suspend']) &&
-            variables.spec[?key] != oldObject.?spec[?key]) ||
+            dyn(variables).spec[?key] != oldObject.?spec[?key]) ||
           either.metadata.?annotations.orValue({}).exists(key, key.startsWith('drover.dev/') &&
-            key != 'drover.dev/suspend' && variables.notes[?key] != oldObject.metadata.?annotations[?key]))
+            key != 'drover.dev/suspend' && dyn(variables).notes[?key] != oldObject.metadata.?annotations[?key]))
   validations:
     {{- $needs := list
       (list "true" "create" "" "pods" "A job runs pods")
-      (list "variables.notes[?'drover.dev/tensorboard-service'].orValue('').matches('NodePort|LoadBalancer')"
+      (list "dyn(variables).notes[?'drover.dev/tensorboard-service'].orValue('').matches('NodePort|LoadBalancer')"
         "create" "" "services" "This job's TensorBoard is served outside the cluster")
-      (list "variables.spec.?volumes.orValue([]).exists(v, has(v.volumeClaim))"
+      (list "dyn(variables).spec.?volumes.orValue([]).exists(v, has(v.volumeClaim))"
         "create" "" "persistentvolumeclaims" "This job makes a claim")
-      (list "size(variables.spec.?elasticPolicy.?metrics.orValue([])) > 0"
+      (list "size(dyn(variables).spec.?elasticPolicy.?metrics.orValue([])) > 0"
         "create" "autoscaling" "horizontalpodautoscalers" "This job is scaled by metrics")
-      (list "variables.ring" "patch" "" "configmaps" "This job's rank table is written into a ConfigMap") }}
+      (list "dyn(variables).ring" "patch" "" "configmaps" "This job's rank table is written into a ConfigMap") }}
     {{- range $needs }}
     {{- $verb := index . 1 }}{{ $resource := index . 3 }}
     - reason: Forbidden
       expression: >-
-        !variables.authored || !({{ first . }}) ||
+        !dyn(variables).authored || !({{ first . }}) ||
         authorizer.group('{{ index . 2 }}').resource('{{ $resource }}').namespace(request.namespace).check('{{ $verb }}').allowed()
       message: >-
         {{ last . }}, so its author needs the right to {{ $verb }} {{ $resource }} in its namespace. Ask an

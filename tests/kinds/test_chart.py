@@ -26,6 +26,13 @@ def test_the_chart_has_the_packages_version():
     assert chart["version"] == chart["appVersion"] == VERSION
 
 
+def test_no_policy_reads_a_variable_in_the_way_that_can_crash_the_api_server():
+    """A typed read looks in a map that all policies share, and that compiling any of them writes to without a lock."""
+    texts = {path.name: path.read_text() for path in (CHART / "templates").iterdir()}
+    assert any("dyn(variables)." in text for text in texts.values())
+    assert [name for name, text in texts.items() if re.search(r"\bvariables\.\w", text)] == []
+
+
 def test_the_schema_names_every_value_and_no_other():
     def differences(schema, values, path=""):
         described = schema["properties"]
