@@ -15,6 +15,7 @@ from drover.archive.buckets import open_bucket
 from drover.fetch import git
 from drover.fetch.request import Request
 from tests.cluster.code_servers import KEYS, CodeServers
+from tests.harness.cluster import needs_sshd
 from tests.harness.jobs import job, reaches, role
 from tests.harness.programs import conda_prefix
 from tests.harness.waiting import until
@@ -78,6 +79,7 @@ def test_git_gives_every_replica_and_attempt_one_commit_even_after_its_server_is
     assert printed(client, "train") == ["one", "one"]
 
 
+@needs_sshd
 def test_git_over_ssh_needs_the_key_and_the_right_host(servers, tmp_path, monkeypatch):
     """Fetched from here, since the host image has `ssh` only if the host does."""
     monkeypatch.setenv("PATH", str(conda_prefix("openssh") / "bin"), prepend=os.pathsep)

@@ -6,12 +6,14 @@ import pytest
 import yaml
 
 from drover.kinds import names
+from tests.harness.cluster import HAS_USERS, needs_sshd
 from tests.harness.jobs import reaches
 from tests.harness.programs import conda_prefix
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 AWKWARD_NAME = "7.{}." + "x" * 58  # 65 characters at most, a leading digit, and dots.
 SSH = "-F /job/ssh_config"
+TRANSPORTS = ("exec", "ssh") if HAS_USERS else ("exec",)
 
 # Package, what the library calls itself, mpiImplementation, and how it is told where ssh's settings are.
 OTHERS = [
@@ -35,13 +37,14 @@ def check_result(cluster, client, name, library):
     assert f"pi = 3.14159265 from 4 ranks on {' '.join(names.host_name(name, each.name) for each in workers)}\n" in log
 
 
-@pytest.mark.parametrize("transport", ["exec", "ssh"])
+@pytest.mark.parametrize("transport", ["exec", pytest.param("ssh", marks=needs_sshd)])
 def test_the_examples_with_open_mpi_5(cluster, client, namespace, transport):
     add_image(cluster, "drover.local/mpi", "openmpi=5")
     cluster.drover("submit", "-n", namespace, "-f", EXAMPLES / f"mpi-{transport}.yaml")
     check_result(cluster, client, f"allreduce-{transport}", "Open MPI v5")
 
 
+@needs_sshd
 def test_as_root_with_a_launcher_that_runs_ranks_too(cluster, client, namespace):
     add_image(cluster, "drover.local/mpi", "openmpi=5")
     script, job = yaml.safe_load_all((EXAMPLES / "mpi-ssh.yaml").read_text().replace("/tmp/.ssh", "/root/.ssh"))
@@ -61,7 +64,7 @@ def test_other_implementations_under_awkward_names(
 ):
     image = f"drover.local/{implementation.lower()}"
     add_image(cluster, image, package)
-    for port, transport in enumerate(("exec", "ssh"), start=31000):
+    for port, transport in enumerate(TRANSPORTS, start=31000):
         script, job = yaml.safe_load_all((EXAMPLES / f"mpi-{transport}.yaml").read_text())
         script["data"]["ssh"] = f'#!/bin/sh\nexec ssh {SSH} "$@"\n'
         job["metadata"]["name"] = AWKWARD_NAME.format(transport)
@@ -75,5 +78,5 @@ def test_other_implementations_under_awkward_names(
             launcher["volumes"][0]["configMap"]["defaultMode"] = 0o555
         cluster.create(script, namespace)
         cluster.create(job, namespace)
-    for transport in ("exec", "ssh"):
+    for transport in TRANSPORTS:
         check_result(cluster, client, AWKWARD_NAME.format(transport), library)

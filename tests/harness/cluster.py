@@ -9,6 +9,9 @@ import sys
 from functools import cached_property
 from pathlib import Path
 
+import pytest
+
+from drover.local import identity
 from tests.harness import processes
 from tests.harness.waiting import until
 
@@ -16,6 +19,8 @@ DROVER = str(Path(sys.executable).with_name("drover"))
 HOST_IMAGE = "drover.local/host"
 KUBERNETES = os.environ.get("DROVER_TEST_KUBERNETES")  # For every cluster that names no version of its own.
 UP = ("cluster", "up", "--offline", *([f"--kubernetes={KUBERNETES}"] if KUBERNETES else []))
+HAS_USERS = identity.shortfall() is None
+needs_sshd = pytest.mark.skipif(not HAS_USERS, reason=f"sshd needs more users than root: {identity.shortfall()}")
 
 
 class Cluster:
