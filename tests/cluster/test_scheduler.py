@@ -124,7 +124,8 @@ def test_pods_that_cannot_be_placed_say_why_and_hold_up_nobody(cluster, team):
     team.bound("plain")
     assert "of memory; no node has more than" in team.sentence("huge")
     assert "cannot be read" in team.sentence("unreadable")
-    assert "which Drover does not support yet" in team.sentence("dynamic")
+    if "resourceClaims" in cluster.get("Pod", "dynamic", team.namespace)["spec"]:  # Before 1.34 the field is dropped.
+        assert "which Drover does not support yet" in team.sentence("dynamic")
     assert team.condition("gated", "PodScheduled", "False")["reason"] == "SchedulingGated"
     cluster.patch("Pod", "gated", {"spec": {"schedulingGates": None}}, team.namespace)
     team.bound("gated")
