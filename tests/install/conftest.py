@@ -4,6 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from drover.cli.main import drover
+from drover.install.helm import Helm
 from drover.local import programs
 
 
@@ -13,3 +14,9 @@ def run(monkeypatch):
     monkeypatch.setenv("PATH", f"{programs.fetch(offline=True, report=print).folders[0]}:{os.environ['PATH']}")
     monkeypatch.setenv("KUBECONFIG", os.devnull)
     return lambda *arguments, **options: CliRunner().invoke(drover, arguments, catch_exceptions=False, **options).stdout
+
+
+@pytest.fixture
+def helm():
+    """Not in the test, since a first fetch runs an event loop of its own."""
+    return Helm(str(programs.fetch(offline=True, report=print).find("helm")), major=4)

@@ -14,7 +14,6 @@ from drover.install.helm import Busy, Helm, Release, read_objects
 from drover.install.history import History
 from drover.install.plan import Plan
 from drover.install.pull_secrets import NAME, Login
-from drover.local import programs
 
 LOGIN, HOME = Login("robot", "secret"), Release.namespace
 INSTALL = Plan(History(Release(), []), NEWEST_KUBERNETES, [], [], [], [], [], [], [], [])
@@ -33,11 +32,6 @@ class Store:
         return None
 
     create = get
-
-
-@pytest.fixture
-def helm():
-    return Helm(str(programs.fetch(offline=True, report=print).find("helm")), 4)
 
 
 @pytest.mark.parametrize(

@@ -2,16 +2,9 @@
 
 import pytest
 
-from drover.install.helm import Helm, Release
-from drover.local import programs
+from drover.install.helm import Release
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture
-def helm():
-    """Not in the test, since a first fetch runs an event loop of its own."""
-    return Helm(programs.fetch(offline=True, report=print).find("helm"), major=4)
 
 
 @pytest.mark.parametrize(

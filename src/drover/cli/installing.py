@@ -22,7 +22,7 @@ from drover.install.neighbours import Neighbour, Role
 from drover.install.pull_secrets import Login
 from drover.kube.client import Client
 from drover.kube.config import load_config
-from drover.objects.names import is_dns_label
+from drover.objects.names import DNS_LABEL_HINT, is_dns_label
 from drover.sdk.manifest import decode_text
 from drover.version import VERSION
 
@@ -110,8 +110,7 @@ def chosen_namespace() -> str | None:
     """The kubeconfig's is for jobs, so it does not count."""
     namespace: str | None = click.get_current_context().meta.get(CLUSTER, {}).get("namespace")
     if namespace is not None and not is_dns_label(namespace):
-        hint = "Use at most 63 lower-case letters, digits and -, and start and end with a letter or digit."
-        raise InvalidInput(f"{namespace[:80]!r} cannot be the name of a namespace.", hint)
+        raise InvalidInput(f"{namespace[:80]!r} cannot be the name of a namespace.", DNS_LABEL_HINT)
     return namespace
 
 

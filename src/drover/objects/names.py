@@ -7,6 +7,7 @@ LONGEST_NAME = 253
 
 _PART = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _NAME = re.compile(rf"{_PART}(\.{_PART})*")
+DNS_LABEL_HINT = "Use at most 63 lower-case letters, digits and -, and start and end with a letter or digit."
 
 
 def is_object_name(name: str, most: int = LONGEST_NAME) -> bool:

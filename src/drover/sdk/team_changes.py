@@ -13,7 +13,7 @@ from drover.kube.client import Client, Selection
 from drover.model.queues import DEFAULT, ROOT
 from drover.objects.installation import OWN_LABELS, USUAL_NAMESPACE
 from drover.objects.meta import Json, Meta, Named
-from drover.objects.names import is_dns_label
+from drover.objects.names import DNS_LABEL_HINT, is_dns_label
 from drover.objects.refusals import ENFORCE_LABEL
 from drover.objects.resources import (
     CLAIMS,
@@ -130,8 +130,7 @@ async def _finish(info: TeamInfo, steps: Sequence[Step], *, dry_run: bool) -> Te
 
 def _check(wish: Wish) -> None:
     if not is_dns_label(wish.name):
-        hint = "Use at most 63 lower-case letters, digits and -, and start and end with a letter or digit."
-        raise InvalidInput(f"{wish.name[:80]!r} cannot be the name of a team.", hint)
+        raise InvalidInput(f"{wish.name[:80]!r} cannot be the name of a team.", DNS_LABEL_HINT)
     if wish.name.startswith("kube-") or wish.name == USUAL_NAMESPACE:
         raise _reserved(wish.name)
     for what, given, allowed in (("role", wish.role, ROLES), ("level of Pod Security", wish.pod_security, LEVELS)):

@@ -32,8 +32,6 @@ from drover.sdk.manifest import Document, read_manifest
 
 MOST_BYTES = 256 << 10  # With its anchors written out. It is checked at each keystroke.
 
-"""Stands in for a local path, which only the machine that has it could read."""
-
 WITH_FIELDS = (
     *(CODE_ANNOTATION, REF_ANNOTATION, SECRET_ANNOTATION, PATH_ANNOTATION, data.DATA, pull_secrets.SECRETS),
     *(tensorboard.LOG_PATH, tensorboard.SERVICE, DELAY_TOLERANCE, PREEMPTABLE, QUEUE_ANNOTATION, TIME_LIMIT),
