@@ -10,10 +10,8 @@ from drover.cli.installing import dry_run_option, warn
 from drover.cli.output import note, output_option, plain, print_data, print_table
 from drover.errors import Conflict
 from drover.install import namespace_moves, neighbours, node_moves, standing
-from drover.kube.client import Client, Selection
+from drover.kube.client import Client
 from drover.kube.config import load_config
-from drover.objects.meta import Named
-from drover.objects.moving import MOVED_LABEL
 from drover.objects.resources import NAMESPACES, NODES
 
 _move_options = together(
@@ -50,11 +48,7 @@ def status(output: str | None) -> None:
 
     async def show(client: Client) -> None:
         now, found = await standing.read(client), await neighbours.find(client)
-        moved = Selection(labels=f"{MOVED_LABEL}=true", metadata_only=True)
-        namespaces, nodes = [
-            [each.metadata.name for each in await client.list(resource, moved, into=Named)]
-            for resource in (NAMESPACES, NODES)
-        ]
+        namespaces, nodes = await standing.moved(client, NAMESPACES), await standing.moved(client, NODES)
         if output:
             print_data({"found": found, "moveOver": now, "namespaces": namespaces, "nodes": nodes}, output)
             return

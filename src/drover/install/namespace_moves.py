@@ -10,7 +10,7 @@ import msgspec
 
 from drover.errors import Conflict, Misconfigured, NotFound, TimedOut
 from drover.install import neighbours
-from drover.install.standing import Standing
+from drover.install.standing import Standing, moved
 from drover.kinds import upstream
 from drover.kinds.addons import terms
 from drover.kinds.kind import Kind
@@ -22,7 +22,7 @@ from drover.model.progress import State
 from drover.objects.jobpods import JobPod
 from drover.objects.jobs import PROGRESS_FIELD, JobObject, read_progress
 from drover.objects.meta import Named
-from drover.objects.moving import MOVED_LABEL, is_moved
+from drover.objects.moving import MOVED_LABEL
 from drover.objects.queues import LINK_PREFIX
 from drover.objects.resources import CLUSTER_ROLE_BINDINGS, NAMESPACES, PODS
 from drover.objects.schema import InvalidField
@@ -90,15 +90,10 @@ async def unlinked(client: Client, jobs: Sequence[Passage]) -> list[str]:
     return sorted({job.queue for job in jobs if job.queue and LINK_PREFIX + job.queue not in linked})
 
 
-async def moved(client: Client) -> list[str]:
-    found = await client.list(NAMESPACES, into=Named)
-    return sorted(each.metadata.name for each in found if is_moved(each.metadata))
-
-
 async def check_none_is_given_up(client: Client) -> None:
     """A confined operator would hand back the jobs that an earlier install left, with nobody to take them."""
     served = {job.metadata.namespace for _, job in await _unmoved_jobs(client, [None], back=True)}
-    if left := sorted(served - set(await moved(client))):
+    if left := sorted(served - set(await moved(client, NAMESPACES))):
         raise Conflict(
             f"An earlier Drover ran jobs in {', '.join(left[:5])}, and this one would serve only moved namespaces.",
             f"Add --take-over namespaces, or first: kubectl label namespace {' '.join(left)} {MOVED_LABEL}=true",

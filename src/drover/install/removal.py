@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from drover.errors import NotFound
-from drover.install import checks, history, namespace_moves, pull_secrets, rollout
+from drover.install import checks, history, pull_secrets, rollout, standing
 from drover.install.helm import Helm, Release
 from drover.kube.client import Client
 from drover.objects.nodehealth import NodeHealth
 from drover.objects.quarantine import is_quarantined
-from drover.objects.resources import LEASES, NODES, SECRETS
+from drover.objects.resources import LEASES, NAMESPACES, NODES, SECRETS
 
 _WARNINGS = {
     "drover-extender": "Take the extender out of kube-scheduler's configuration, or pods that ask for cards will wait.",
@@ -37,7 +37,7 @@ async def plan(client: Client, namespace: str | None) -> Removal:
     nodes = await client.list(NODES, into=NodeHealth)
     if closed := [node.metadata.name for node in nodes if is_quarantined(node.spec.taints)]:
         warnings.append(f"Quarantined nodes keep their taint. To lift it: drover node release {' '.join(closed)}")
-    if moved := await namespace_moves.moved(client):
+    if moved := await standing.moved(client, NAMESPACES):
         command = f"drover move namespace {' '.join(moved)} --back"
         warnings.append(f"If other controllers are to run the jobs of moved namespaces, first: {command}")
     return Removal(past, workloads, sorted(await pull_secrets.existing(client)), warnings)

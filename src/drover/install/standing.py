@@ -6,12 +6,13 @@ import msgspec
 from msgspec import field
 
 from drover.errors import NotFound
-from drover.kube.client import Client
+from drover.kube.client import Client, Selection
 from drover.model.words import listed
 from drover.objects.configmaps import ConfigMap
 from drover.objects.installation import PUBLIC_NAMESPACE, SITE_NAME
-from drover.objects.meta import Json, Wire
-from drover.objects.resources import CONFIG_MAPS
+from drover.objects.meta import Json, Named, Wire
+from drover.objects.moving import MOVED_LABEL
+from drover.objects.resources import CONFIG_MAPS, Resource
 
 
 class Standing(Wire, omit_defaults=False):
@@ -40,6 +41,12 @@ async def read(client: Client) -> Standing:
         return _of_site((await client.get(CONFIG_MAPS, SITE_NAME, namespace=PUBLIC_NAMESPACE, into=ConfigMap)).data)
     except NotFound:
         raise NotFound("Drover is not installed in this cluster.", "Install it with: drover install") from None
+
+
+async def moved(client: Client, resource: Resource) -> list[str]:
+    """The names of the namespaces, or of the nodes, that have."""
+    labelled = Selection(labels=f"{MOVED_LABEL}=true", metadata_only=True)
+    return [each.metadata.name for each in await client.list(resource, labelled, into=Named)]
 
 
 def of_chart(objects: Sequence[Json]) -> Standing:
